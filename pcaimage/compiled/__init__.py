@@ -1,0 +1,1 @@
+"""What every numba kernel builds on: the decorators, their disk cache, and SIMD vectors."""

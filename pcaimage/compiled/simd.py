@@ -1,0 +1,231 @@
+"""Vectors of 16 numbers for kernels whose inner loops must stay in registers.
+
+The operations are generic LLVM vector instructions, which LLVM splits to fit any processor.
+Vectors take `+ - *` and, by element type, `/` or `& | >> <<`; the right operand may be a scalar.
+Indices count elements of the flattened, C-contiguous array and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_INDEX = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+def _is_float(vector: Vector) -> bool:
+    return isinstance(vector.dtype, types.Float)
+
+
+def _lanes(indices: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INDEX, LANES), indices)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    empty = ir.Constant(context.get_value_type(wanted), None)
+    scalar = context.cast(builder, value, given, wanted.dtype)
+    first = builder.insert_element(empty, scalar, _INDEX(0))
+    return builder.shuffle_vector(first, empty, _lanes([0] * LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = signature.args[0]
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    vector = context.get_value_type(Vector(array.dtype))
+    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+
+def _choose(builder: Any, vector: Vector, left: Any, right: Any, less: Any, other: Any) -> Any:
+    compare = builder.fcmp_ordered if _is_float(vector) else builder.icmp_signed
+    return builder.select(compare("<", left, right), less, other)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The 16 elements from `index` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=1)
+
+    return Vector(array.dtype)(array, index), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector of the array's own type from `index` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+
+    return types.void(array, index, Vector(array.dtype)), emit
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    """A vector with `scalar` in every lane."""
+    vector = Vector(types.unliteral(scalar))
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[0], scalar, vector)
+
+    return vector(scalar), emit
+
+
+@intrinsic
+def convert(_: Any, vector: Any, dtype: Any) -> Any:
+    """Convert between signed integers, or between those and floats (rounding towards zero)."""
+    result = Vector(dtype.dtype)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        if _is_float(vector) != _is_float(result):
+            cast = builder.fptosi if _is_float(vector) else builder.sitofp
+        else:
+            cast = builder.sext if result.dtype.bitwidth > vector.dtype.bitwidth else builder.trunc
+        return cast(arguments[0], context.get_value_type(result))
+
+    return result(vector, dtype), emit
+
+
+@intrinsic
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits read as another type of the same width."""
+    result = Vector(dtype.dtype)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(vector, dtype), emit
+
+
+@intrinsic
+def where_less(_: Any, left: Any, right: Any, less: Any, other: Any) -> Any:
+    """Lane by lane, `less if left < right else other`; `right` and `other` may be scalars."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        bound = _as_vector(context, builder, arguments[1], right, left)
+        fallback = _as_vector(context, builder, arguments[3], other, less)
+        return _choose(builder, left, arguments[0], bound, arguments[2], fallback)
+
+    return less(left, right, less, other), emit
+
+
+def _lanewise(combine: Callable[..., Any]) -> Any:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            other = _as_vector(context, builder, arguments[1], right, left)
+            return combine(builder, left, arguments[0], other)
+
+        return None if isinstance(right, Vector) and right != left else (left(left, right), emit)
+
+    return apply
+
+
+def _across_lanes(combine: Callable[..., Any]) -> Any:
+    @intrinsic
+    def apply(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            value = arguments[0]
+            for half in (8, 4, 2, 1):
+                swap = _lanes([lane ^ half for lane in range(LANES)])
+                value = combine(builder, vector, value, builder.shuffle_vector(value, value, swap))
+            return builder.extract_element(value, _INDEX(0))
+
+        return vector.dtype(vector), emit
+
+    return apply
+
+
+def _instruction(for_floats: str, for_integers: str) -> Callable[..., Any]:
+    def combine(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+        if _is_float(vector):
+            return getattr(builder, for_floats)(left, right, flags=["contract"])
+        return getattr(builder, for_integers)(left, right)
+
+    return combine
+
+
+def _smaller(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+    return _choose(builder, vector, left, right, left, right)
+
+
+def _larger(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+    return _choose(builder, vector, right, left, left, right)
+
+
+minimum = _lanewise(_smaller)
+maximum = _lanewise(_larger)
+total = _across_lanes(_instruction("fadd", "add"))
+lowest = _across_lanes(_smaller)
+highest = _across_lanes(_larger)
+
+
+def shuffler(order: list[int]) -> Any:
+    """Make `shuffle(a, b)`: lane i takes lane `order[i]` of a and b laid end to end."""
+
+    @intrinsic
+    def shuffle(_: Any, first: Any, second: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return builder.shuffle_vector(*arguments, _lanes(order))
+
+        return first(first, first), emit
+
+    return shuffle
+
+
+@intrinsic
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """One element of a vector."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return vector.dtype(vector, types.intp), emit
+
+
+def _define_operator(name: str, for_floats: str, for_integers: str) -> None:
+    combine = _instruction(for_floats, for_integers)
+
+    def result_type(left: Any, right: Any) -> Any:
+        fits = isinstance(left, Vector) and (right == left or isinstance(right, types.Number))
+        return left if fits else None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = signature.args
+        other = _as_vector(context, builder, arguments[1], right, left)
+        return combine(builder, left, arguments[0], other)
+
+    for operation in (getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")):
+        type_callable(operation)(lambda _: result_type)
+        lower_builtin(operation, Vector, Vector)(emit)
+        lower_builtin(operation, Vector, types.Number)(emit)
+
+
+_define_operator("add", "fadd", "add")
+_define_operator("sub", "fsub", "sub")
+_define_operator("mul", "fmul", "mul")
+_define_operator("truediv", "fdiv", "sdiv")
+_define_operator("and", "", "and_")
+_define_operator("or", "", "or_")
+_define_operator("lshift", "", "shl")
+_define_operator("rshift", "", "ashr")

@@ -1,0 +1,25 @@
+"""pcaimage's exceptions. A message is one line that gives the cause; callers add the file name."""
+
+
+class PcaImageError(Exception):
+    """Base of every error that pcaimage raises on purpose."""
+
+
+class SettingError(PcaImageError, ValueError):
+    """A setting is out of range, conflicts with another, or cannot be met for this picture."""
+
+
+class PictureError(PcaImageError, ValueError):
+    """The input is not a picture or table that pcaimage can work on."""
+
+
+class DamagedFileError(PictureError):
+    """A `.pcai` file is cut short, altered or from a newer format version."""
+
+
+class LimitError(PictureError):
+    """The input is larger than the limits in force allow."""
+
+
+class FileError(PcaImageError, OSError):
+    """A file cannot be read or written."""
