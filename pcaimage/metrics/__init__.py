@@ -1,0 +1,178 @@
+"""How close one picture is to another: PSNR and SSIM, tile by tile in bounded memory.
+
+`original` and `changed` are arrays of one shape, (H, W) or (H, W, C). `invalid` marks the samples
+to leave out: a bool array, (H, W) or (H, W, C), or a function such as `Picture.invalid` that gives
+one for a window. The original's NaNs and infinities are always left out.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaimage.errors import PictureError
+from pcaimage.picture import Picture
+
+Window = tuple[slice, slice]
+Invalid = np.ndarray | Callable[[slice, slice], np.ndarray | None] | None
+
+_TILE_SAMPLES = 2**18
+_ROW_SAMPLES = 2**10  # one row of SSIM's sums then stays in the first-level cache
+
+
+class Fidelity(NamedTuple):
+    psnr: float
+    worst_band: int  # counted from 0
+    worst_band_psnr: float
+
+
+def peak_of(picture: Picture, data_range: float | None = None) -> float:
+    """The peak behind PSNR and SSIM: 255 for 8-bit data, otherwise the range of the valid values.
+
+    A picture of one value has no range, and takes that value's size, or 1 if it is 0.
+    """
+    if data_range is not None:
+        return float(data_range)
+    if picture.pixels.dtype.itemsize == 1:
+        return 1.0 if picture.pixels.dtype == bool else 255.0
+    low, high = value_range(picture)
+    return high - low or abs(high) or 1.0
+
+
+def value_range(picture: Picture) -> tuple[float, float]:
+    """The lowest and highest valid value, or two zeros if there is none."""
+    low, high = math.inf, -math.inf
+    height, width = picture.pixels.shape[:2]
+    step = max(1, _TILE_SAMPLES * height // picture.pixels.size)
+    for top in range(0, height, step):
+        window = slice(top, min(top + step, height)), slice(0, width)
+        values, invalid = picture.pixels[window], picture.invalid(*window)
+        if invalid is not None:
+            values = values[~invalid]
+        if values.size:
+            low, high = min(low, float(values.min())), max(high, float(values.max()))
+    return (low, high) if low <= high else (0.0, 0.0)
+
+
+def psnr(original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invalid = None) -> float:
+    """The peak signal-to-noise ratio in dB; infinite where the valid samples are equal."""
+    return fidelity(original, changed, peak, invalid).psnr
+
+
+def fidelity(
+    original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invalid = None
+) -> Fidelity:
+    """The PSNR of the whole picture and of its worst band, against one peak."""
+    from pcaimage.metrics.kernels import add_squared_errors
+
+    pair = _Pair(original, changed, peak, invalid)
+    sums = np.zeros((2, pair.channels))
+    for tile in pair.tiles(overlap=0):
+        columns = np.zeros((2, tile.original[0].size))
+        add_squared_errors(_flat(tile.original), _flat(tile.changed), *columns)
+        sums += columns.reshape(2, -1, pair.channels).sum(axis=1) * [[tile.peak**-2], [1]]
+    errors, counts = sums
+    by_band = errors / np.maximum(counts, 1)
+    worst = int(by_band.argmax())
+    return Fidelity(
+        _decibels(errors.sum() / max(counts.sum(), 1)), worst, _decibels(by_band[worst])
+    )
+
+
+def ssim(original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invalid = None) -> float:
+    """The mean structural similarity of all 7x7 windows in all channels, as in scikit-image.
+
+    Windows that touch an invalid sample are left out. If that is all of them, the valid samples
+    are compared as one row. A side shorter than the window is mirrored to fill it.
+    """
+    from pcaimage.metrics.kernels import WINDOW
+
+    pair = _Pair(original, changed, peak, invalid)
+    total, count = sum(map(_similarity, pair.tiles(overlap=WINDOW - 1)))
+    if not count:
+        total, count = sum(_similarity(tile.packed()) for tile in pair.tiles(overlap=0))
+    return float(total / count) if count else 1.0
+
+
+class _Tile(NamedTuple):
+    """The same window of both pictures: bytes as they are, or float64 less `offset`."""
+
+    original: np.ndarray
+    changed: np.ndarray
+    peak: float
+    offset: float
+
+    def packed(self) -> "_Tile":
+        valid = ~np.isnan(self.original)
+        if not valid.any():
+            return self
+        return self._replace(
+            original=self.original[valid][None, :, None], changed=self.changed[valid][None, :, None]
+        )
+
+
+class _Pair:
+    def __init__(
+        self, original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invalid
+    ) -> None:
+        if original.shape != changed.shape:
+            raise PictureError(f"cannot compare shapes {original.shape} and {changed.shape}")
+        self.original, self.changed = np.atleast_3d(original, changed)
+        self.peak, self.invalid = float(peak), invalid
+        self.channels = self.original.shape[2]
+
+    def tiles(self, overlap: int) -> Iterator[_Tile]:
+        height, width, channels = self.original.shape
+        across = min(width, max(_ROW_SAMPLES // channels, 64))
+        down = max(_TILE_SAMPLES // (across * channels), 32)
+        for top in range(0, max(height - overlap, 1), down):
+            for left in range(0, max(width - overlap, 1), across):
+                bottom, right = top + down + overlap, left + across + overlap
+                yield self._tile((slice(top, min(bottom, height)), slice(left, min(right, width))))
+
+    def _tile(self, window: Window) -> _Tile:
+        original, changed = self.original[window], self.changed[window]
+        if callable(self.invalid):
+            invalid = self.invalid(*window)
+        else:
+            invalid = None if self.invalid is None else self.invalid[window]
+        if original.dtype == changed.dtype == np.uint8 and (invalid is None or not invalid.any()):
+            return _Tile(original.copy(), changed.copy(), self.peak, 0.0)
+        with np.errstate(invalid="ignore", over="ignore"):
+            a, b = original.astype(np.float64, order="C"), changed.astype(np.float64, order="C")
+            if original.dtype.kind == "f":
+                a[np.isinf(a)] = np.nan
+            if invalid is not None:
+                np.copyto(a, np.nan, where=np.atleast_3d(invalid))
+            if original.dtype.kind != "f" and original.itemsize <= 2:  # sums of these are exact
+                return _Tile(a, b, self.peak, 0.0)
+            # Near 0 and in units of the peak, no variance cancels and no square overflows.
+            offset = float(np.nan_to_num(np.fmin.reduce(a, axis=None)))
+            for values in (a, b):
+                values -= offset
+                values *= 1 / self.peak
+        return _Tile(a, b, 1.0, offset / self.peak)
+
+
+def _similarity(tile: _Tile) -> np.ndarray:
+    """The sum of a tile's SSIM values, and their number."""
+    from pcaimage.metrics.kernels import WINDOW, add_similarities
+
+    a, b = tile.original, tile.changed
+    if min(a.shape[:2]) < WINDOW:
+        padding = [(0, max(WINDOW - side, 0)) for side in a.shape[:2]] + [(0, 0)]
+        a, b = (np.pad(pixels, padding, mode="symmetric") for pixels in (a, b))
+    _, width, channels = a.shape
+    moments = np.empty((4, width * channels))
+    sums = np.zeros((2, (width - WINDOW + 1) * channels))
+    add_similarities(_flat(a), _flat(b), channels, tile.peak, tile.offset, moments, *sums)
+    return sums.sum(axis=1)
+
+
+def _flat(pixels: np.ndarray) -> np.ndarray:
+    return pixels.reshape(len(pixels), -1)
+
+
+def _decibels(relative_error: float) -> float:
+    return -10 * math.log10(relative_error) if relative_error else math.inf
