@@ -1,10 +1,21 @@
 """One page or frame: what readers return, and what the codec and the denoiser work on."""
 
-from dataclasses import dataclass, field
+import math
+import sys
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from pcaimage.metadata import Metadata
+from pcaimage import limits
+from pcaimage.errors import PictureError
+from pcaimage.metadata import Colour, Metadata
+from pcaimage.storage import contiguous, new_pixels
+
+__all__ = ["Picture", "as_picture", "new_pixels"]
+
+_WHOLE = slice(None)
+_COLOUR_OF_BANDS: dict[int, Colour] = {1: "grey", 3: "rgb"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,3 +23,78 @@ class Picture:
     pixels: np.ndarray  # (H, W) or (H, W, C), upright; bool for a 1-bit page, True being white
     alpha: np.ndarray | None = None  # (H, W), not premultiplied
     metadata: Metadata = field(default_factory=Metadata)
+
+    @property
+    def bands(self) -> int:
+        return self.pixels.shape[2] if self.pixels.ndim == 3 else 1
+
+    @property
+    def colour(self) -> Colour:
+        """How to show the bands. A bare array of one band counts as grey, and of three as RGB."""
+        return self.metadata.colour or _COLOUR_OF_BANDS.get(self.bands, "bands")
+
+    @property
+    def nodata(self) -> np.generic | None:
+        """The nodata value in the pixels' dtype; None if no finite sample can equal it."""
+        value, dtype = self.metadata.nodata, self.pixels.dtype
+        if value is None or not math.isfinite(value) or dtype.kind == "b":
+            return None
+        if dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                rounded = dtype.type(value)
+            return rounded if np.isfinite(rounded) else None
+        held = value == int(value) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+        return dtype.type(int(value)) if held else None
+
+    def invalid(self, rows: slice = _WHOLE, cols: slice = _WHOLE) -> np.ndarray | None:
+        """Marks each NaN, infinite or nodata sample of `pixels[rows, cols]`; None if none is."""
+        window = np.asarray(self.pixels[rows, cols])
+        marks = ~np.isfinite(window) if window.dtype.kind == "f" else None
+        if (nodata := self.nodata) is not None:
+            marks = window == nodata if marks is None else marks | (window == nodata)
+        return marks if marks is not None and marks.any() else None
+
+
+def as_picture(image: Any) -> Picture:
+    """A checked Picture from an array, a Pillow image or a Picture, which is never changed.
+
+    The pixels are in this machine's byte order, but may be read-only and non-contiguous.
+    """
+    pillow = sys.modules.get("PIL.Image")  # whoever holds a Pillow image has imported it
+    if pillow and isinstance(image, pillow.Image):
+        from pcaimage.pillow_images import from_pillow
+
+        image = from_pillow(image)
+    elif not isinstance(image, Picture):
+        image = Picture(_as_array(image))
+    check_array(image.pixels.shape, image.pixels.dtype)
+    if image.alpha is not None and image.alpha.shape != image.pixels.shape[:2]:
+        raise PictureError(f"alpha has shape {image.alpha.shape}, the pixels {image.pixels.shape}")
+    if not image.pixels.dtype.isnative:
+        return replace(image, pixels=contiguous(image.pixels))
+    return image
+
+
+def check_array(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Refuse an array that is no picture, or is over the limits."""
+    if dtype.kind not in "buif" or dtype.itemsize > 8:
+        raise PictureError(f"a picture holds integers, floats or booleans, not {dtype}")
+    if len(shape) not in (2, 3):
+        raise PictureError(f"a picture has shape (H, W) or (H, W, C), not {shape}")
+    if min(shape) < 1:
+        raise PictureError(f"the picture is empty: its shape is {shape}")
+    limits.check_page(*shape)
+
+
+def _as_array(image: Any) -> np.ndarray:
+    if isinstance(image, np.ma.MaskedArray):
+        if image.dtype.kind != "f" and np.ma.is_masked(image):
+            raise PictureError("a masked array must hold floats, so that NaN can mark the gaps")
+        return image.filled(np.nan) if image.dtype.kind == "f" else image.data
+    try:
+        array = image if isinstance(image, np.memmap) else np.asarray(image)
+    except ValueError as error:
+        raise PictureError(f"not an array: {error}") from error
+    if array.ndim == 0:
+        raise PictureError(f"expected an array or a Pillow image, not {type(image).__name__}")
+    return array

@@ -1,0 +1,161 @@
+"""Pillow images to Pictures and back."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from pcaimage import exif, limits, storage
+from pcaimage.errors import PictureError
+from pcaimage.metadata import DPI_RANGE, Colour, Metadata
+from pcaimage.picture import Picture
+
+_PLAIN_MODES: dict[str, Colour] = {
+    **dict.fromkeys(("1", "L", "LA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"), "grey"),
+    **dict.fromkeys(("RGB", "RGBA"), "rgb"),
+    "CMYK": "cmyk",
+}
+_CONVERTED_MODES = {"La": "LA", "RGBa": "RGBA", "RGBX": "RGB", "YCbCr": "RGB", "HSV": "RGB"}
+
+
+def from_pillow(image: Image.Image) -> Picture:
+    """The current frame as it is stored: an EXIF orientation is kept as a tag, not applied."""
+    limits.check_page(image.height, image.width, len(image.getbands()))
+    try:
+        image.load()
+    except (OSError, SyntaxError) as error:
+        raise PictureError(f"the picture is damaged or cut short ({error})") from error
+    mode = _plain_mode(image)
+    if 0 in image.size:
+        raise PictureError(f"the picture is empty: its size is {image.size}")
+    samples = _samples(image, mode)
+    metadata = metadata_from_info(image.info)
+    if mode in ("LA", "RGBA"):
+        picture = with_last_band_as_alpha(samples, metadata)
+    else:
+        picture = Picture(samples, None, replace(metadata, colour=_PLAIN_MODES[mode]))
+    return without_unused_colour(picture) if image.mode in ("P", "PA") else picture
+
+
+def to_pillow(picture: Picture) -> Image.Image:
+    samples = interleaved(picture)
+    if picture.colour == "cmyk" and samples.dtype == np.uint8 and picture.alpha is None:
+        return Image.frombuffer("CMYK", samples.shape[1::-1], samples, "raw", "CMYK", 0, 1)
+    if samples.ndim == 2:
+        held = samples.dtype.name in ("bool", "uint8", "uint16", "int16", "int32", "float32")
+    else:
+        held = samples.dtype == np.uint8 and picture.colour in ("grey", "rgb")
+    if not held:
+        raise PictureError(f"Pillow has no mode for {picture.bands} bands of {samples.dtype}")
+    return Image.fromarray(samples)
+
+
+def metadata_from_info(info: dict[Any, Any]) -> Metadata:
+    """Read the keys that Pillow uses in `Image.info` and in the options of `Image.save`."""
+    block = info.get("exif")
+    block = block.tobytes() if isinstance(block, Image.Exif) else block
+    comment = _as_bytes(info.get("comment"))
+    return Metadata(
+        icc_profile=info.get("icc_profile") or None,
+        dpi=valid_dpi(info.get("dpi")),
+        exif=(_as_bytes(block) or b"").removeprefix(exif.JPEG_PREFIX) or None,
+        xmp=_as_bytes(info.get("xmp")),
+        text=(("Comment", decode_text(comment)),) if comment else (),
+    )
+
+
+def info_from_metadata(metadata: Metadata) -> dict[str, Any]:
+    """The inverse of `metadata_from_info`."""
+    info = {
+        "icc_profile": metadata.icc_profile,
+        "dpi": metadata.dpi,
+        "exif": metadata.exif and exif.JPEG_PREFIX + metadata.exif,
+        "xmp": metadata.xmp,
+        "comment": dict(metadata.text).get("Comment", "").encode(),
+    }
+    return {key: value for key, value in info.items() if value}
+
+
+def valid_dpi(dpi: Any) -> tuple[float, float] | None:
+    """Files give 0 or 0/0 for an unknown resolution."""
+    low, high = DPI_RANGE
+    if dpi is None or not all(low <= float(value) <= high for value in dpi):
+        return None
+    return float(dpi[0]), float(dpi[1])
+
+
+def decode_text(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("latin-1")
+
+
+def with_last_band_as_alpha(samples: np.ndarray, metadata: Metadata) -> Picture:
+    """Split grey or RGB samples from their alpha."""
+    grey = samples.shape[2] == 2
+    return Picture(
+        storage.contiguous(samples[..., 0] if grey else samples[..., :-1]),
+        storage.contiguous(samples[..., -1]),
+        replace(metadata, colour="grey" if grey else "rgb"),
+    )
+
+
+def interleaved(picture: Picture) -> np.ndarray:
+    """The contiguous samples with alpha as the last band; (H, W) where there is one band."""
+    pixels, alpha = picture.pixels, picture.alpha
+    if alpha is None:
+        return storage.contiguous(
+            pixels.reshape(pixels.shape[:2]) if picture.bands == 1 else pixels
+        )
+
+    def join(colour: np.ndarray, opacity: np.ndarray) -> np.ndarray:
+        return np.dstack([colour * np.uint8(255) if colour.dtype == bool else colour, opacity])
+
+    return storage.converted(join, pixels, alpha)
+
+
+def without_unused_colour(picture: Picture) -> Picture:
+    """An expanded palette picture as grey, or as 1-bit, where that holds all its colours."""
+    pixels = picture.pixels
+    if picture.bands != 3 or picture.metadata.icc_profile:  # the profile describes RGB
+        return picture
+    if any((pixels[rows, :, 1:] != pixels[rows, :, :1]).any() for rows in storage.strips(pixels)):
+        return picture
+    grey = storage.contiguous(pixels[..., 0])
+    white = np.iinfo(grey.dtype).max
+    if all(((grey[rows] == 0) | (grey[rows] == white)).all() for rows in storage.strips(grey)):
+        grey = storage.converted(lambda strip: strip > 0, grey)
+    return Picture(grey, picture.alpha, replace(picture.metadata, colour="grey"))
+
+
+def _plain_mode(image: Image.Image) -> str:
+    if image.mode in ("P", "PA"):
+        return "RGBA" if image.has_transparency_data else "RGB"
+    if image.mode in ("1", "L", "RGB") and image.has_transparency_data:
+        return "RGBA" if image.mode == "RGB" else "LA"
+    mode = _CONVERTED_MODES.get(image.mode, image.mode)
+    if mode not in _PLAIN_MODES:
+        raise PictureError(f"{mode} pictures are not supported: convert it to RGB")
+    return mode
+
+
+def _samples(image: Image.Image, mode: str) -> np.ndarray:
+    """`np.asarray(image.convert(mode))` in strips, which saves two copies of the whole picture."""
+
+    def strip(top: int, bottom: int) -> np.ndarray:
+        part = image.crop((0, top, image.width, bottom))
+        if mode == "1":  # Pillow's own booleans are bytes of 255, which kernels misread
+            return np.asarray(part.convert("L")) > 0
+        return np.asarray(part if part.mode == mode else part.convert(mode))
+
+    first = strip(0, 1)
+    samples = storage.new_pixels((image.height, *first.shape[1:]), first.dtype.newbyteorder("="))
+    for rows in storage.strips(samples):
+        samples[rows] = strip(rows.start, rows.stop)
+    return samples
+
+
+def _as_bytes(value: str | bytes | None) -> bytes | None:
+    return (value.encode() if isinstance(value, str) else value) or None

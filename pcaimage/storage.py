@@ -1,0 +1,68 @@
+"""Arrays that may be larger than memory: they live in files, and are worked on in strips."""
+
+import math
+import mmap
+import os
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pcaimage.errors import FileError
+
+LARGEST_IN_MEMORY = 128 * 2**20
+STRIP_BYTES = 4 * 2**20
+
+
+def new_pixels(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """A zeroed array; a large one is backed by a nameless file in the temporary folder."""
+    nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+    if nbytes <= LARGEST_IN_MEMORY:
+        return np.zeros(shape, dtype)
+    import tempfile
+
+    try:
+        with tempfile.TemporaryFile() as file:
+            if hasattr(os, "posix_fallocate"):  # else a full disk shows only later, as SIGBUS
+                os.posix_fallocate(file.fileno(), 0, nbytes)
+            return np.memmap(file, dtype, "w+", shape=shape)
+    except OSError as error:
+        raise FileError(
+            f"no room for {nbytes:,} bytes of pixels in {tempfile.gettempdir()} "
+            f"({error.strerror}): TMPDIR chooses the folder"
+        ) from error
+
+
+def release(array: np.ndarray) -> None:
+    """Hand a file-backed array's pages back to the system. Its values stay; others are untouched."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    # A copy-on-write map would lose its changes.
+    shared = isinstance(array, np.memmap) and array.mode != "c"
+    if shared and isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        array.base.madvise(mmap.MADV_DONTNEED)
+
+
+def strips(array: np.ndarray, *others: np.ndarray) -> Iterator[slice]:
+    """Slices of a few megabytes of `array`'s rows. All the arrays are released after each."""
+    rows = max(1, STRIP_BYTES * len(array) // max(1, array.nbytes))
+    for top in range(0, len(array), rows):
+        yield slice(top, min(top + rows, len(array)))
+        for used in (array, *others):
+            release(used)
+
+
+def converted(convert: Callable[..., np.ndarray], *sources: np.ndarray) -> np.ndarray:
+    """`convert(*sources)` as a contiguous array, strip by strip. It must treat each row alone."""
+    sample = convert(*(source[:1] for source in sources))
+    result = new_pixels((len(sources[0]), *sample.shape[1:]), sample.dtype.newbyteorder("="))
+    for rows in strips(result, *sources):
+        result[rows] = convert(*(source[rows] for source in sources))
+    return result
+
+
+def contiguous(array: np.ndarray) -> np.ndarray:
+    """The array in C order and this machine's byte order, copied only if it is not."""
+    return (
+        array if array.flags.c_contiguous and array.dtype.isnative else converted(np.asarray, array)
+    )
