@@ -1,0 +1,1 @@
+"""Many files: `plan` turns paths into jobs, and `runner` sends them through an `Executor`."""

@@ -1,0 +1,190 @@
+"""Finds a batch's inputs and names their outputs, before any picture is read."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from pcaimage.batch.jobs import Job, Outcome
+from pcaimage.errors import FileError, SettingError
+
+PICTURE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".gif"}
+    | {".pbm", ".pgm", ".ppm", ".pnm", ".heic", ".heif", ".npy"}
+)
+_OUTPUT_SUFFIXES = PICTURE_SUFFIXES | {".pcai", ".pdf"}
+ANY_SUFFIX = ".*"
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What a command reads and writes. An ending in `.*` gets its suffix from the picture."""
+
+    endings: Sequence[str]
+    side_endings: Sequence[str] = ()
+    folder_suffixes: Collection[str] = PICTURE_SUFFIXES
+
+
+@dataclass
+class Plan:
+    jobs: list[Job] = field(default_factory=list)
+    skipped: list[Job] = field(default_factory=list)
+    failures: list[Outcome] = field(default_factory=list)  # folders that gave no jobs
+
+
+def plan_jobs(
+    inputs: Sequence[Path],
+    output: str | None,
+    naming: Naming,
+    *,
+    recursive: bool = False,
+    force: bool = False,
+    skip_existing: bool = False,
+) -> Plan:
+    """One job for each file. Raises `SettingError` if two of them would share an output."""
+    plan = Plan()
+    if output is not None and _names_a_file(output, inputs, naming):
+        named = Path(output)
+        jobs = [Job(str(inputs[0]), inputs[0], named.parent / named.stem, named, force)]
+    else:
+        folder = None if output is None else Path(output)
+        jobs = [
+            Job(str(source), source, stem, force=force, makes_folders=folder is not None)
+            for source, stem in _sources(inputs, folder, naming, recursive, plan.failures)
+        ]
+    names = _Names(naming)
+    jobs = names.without_repeats(jobs, named=set(inputs))
+    names.refuse_shared_outputs(jobs)
+    sources = {names.identity(job.source) for job in jobs}
+    sources |= {job.source.resolve() for job in jobs if job.source.is_symlink()}
+    for job in jobs:
+        found = [names.existing(path) for path in names.outputs(job)]
+        inputs_hit = frozenset(p for paths in found for p in paths if names.identity(p) in sources)
+        is_done = skip_existing and all(found)
+        (plan.skipped if is_done else plan.jobs).append(replace(job, protected=inputs_hit))
+    return plan
+
+
+def _refuse_folder(folder: Path, cause: str | None) -> None:
+    raise FileError(f"cannot read the folder {folder}: {cause}")
+
+
+def files_in(
+    top: Path,
+    suffixes: Collection[str] = PICTURE_SUFFIXES,
+    recursive: bool = True,
+    *,
+    omit: Path | None = None,
+    on_error: Callable[[Path, str | None], None] = _refuse_folder,
+) -> list[Path]:
+    """A folder's files in order, less hidden ones, linked subfolders and the subfolder `omit`."""
+    omit = omit and omit.resolve()
+    found = []
+    walk = os.walk(top, onerror=lambda error: on_error(Path(error.filename), error.strerror))
+    for folder, folders, files in walk:
+        folders[:] = [
+            name
+            for name in sorted(folders if recursive else [])
+            if not name.startswith(".") and Path(folder, name).resolve() != omit
+        ]
+        found += [
+            Path(folder, name)
+            for name in sorted(files)
+            if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+        ]
+    return found
+
+
+def _names_a_file(output: str, inputs: Sequence[Path], naming: Naming) -> bool:
+    path = Path(output)
+    if output.endswith(("/", os.sep)) or path.is_dir():
+        return False
+    if len(inputs) == 1 and not inputs[0].is_dir() and len(naming.endings) == 1:
+        return bool(path.suffix)
+    if path.exists() or path.suffix.lower() in _OUTPUT_SUFFIXES:
+        raise SettingError(f"there are several outputs, so -o must be a folder, not {output}")
+    return False
+
+
+def _sources(
+    inputs: Sequence[Path],
+    output: Path | None,
+    naming: Naming,
+    recursive: bool,
+    failures: list[Outcome],
+) -> Iterator[tuple[Path, Path]]:
+    """Each input file, with the stem of its outputs."""
+
+    def fail(folder: Path, cause: str | None) -> None:
+        failures.append(Outcome(Job(str(folder), folder, folder), error=cause))
+
+    for given in inputs:
+        if not given.is_dir():
+            yield given, (output or given.parent) / given.stem
+            continue
+        failures_before = len(failures)
+        found = files_in(given, naming.folder_suffixes, recursive, omit=output, on_error=fail)
+        if not found and len(failures) == failures_before:
+            hint = "" if recursive else " (--recursive looks in subfolders too)"
+            fail(given, f"the folder holds no files for this command{hint}")
+        for source in found:
+            yield source, (output or given) / source.parent.relative_to(given) / source.stem
+
+
+class _Names:
+    """Compares the paths of one batch, looking at each folder once."""
+
+    def __init__(self, naming: Naming) -> None:
+        self._naming = naming
+        self._real_folder = cache(Path.resolve)
+        self._listing = cache(self._list_by_stem)
+
+    def identity(self, path: Path) -> Path:
+        return self._real_folder(path.parent) / path.name
+
+    def outputs(self, job: Job) -> list[Path]:
+        main = [Path(f"{job.stem}{ending}") for ending in self._naming.endings]
+        sides = [Path(f"{job.stem}{ending}") for ending in self._naming.side_endings]
+        return [*([job.named_output] if job.named_output else main), *sides]
+
+    def existing(self, output: Path) -> list[Path]:
+        if output.suffix == ANY_SUFFIX:
+            return self._listing(output.parent).get(output.stem, [])
+        return [output] if output.exists() else []
+
+    def without_repeats(self, jobs: list[Job], named: set[Path]) -> list[Job]:
+        """Drop a file given twice, and an earlier run's output that was found in a folder."""
+        made = {
+            self.identity(path)
+            for job in jobs
+            for output in self.outputs(job)
+            for path in self.existing(output)
+        }
+        unique: dict[Path, Job] = {}
+        for job in jobs:
+            if job.source in named or self.identity(job.source) not in made:
+                unique.setdefault(self.identity(job.source), job)
+        return list(unique.values())
+
+    def refuse_shared_outputs(self, jobs: list[Job]) -> None:
+        owners: dict[str, Job] = {}
+        for job in jobs:
+            for output in self.outputs(job):
+                # Many file systems take names that differ in case or accent coding for one name.
+                key = unicodedata.normalize("NFC", str(self.identity(output))).casefold()
+                if owners.setdefault(key, job) is not job:
+                    raise SettingError(
+                        f"{owners[key].name} and {job.name} would both be written to {output}: "
+                        "rename one, or run them apart with different -o"
+                    )
+
+    @staticmethod
+    def _list_by_stem(folder: Path) -> dict[str, list[Path]]:
+        by_stem = defaultdict(list)
+        for path in folder.glob("*"):
+            if path.suffix.lower() in _OUTPUT_SUFFIXES - {".pcai"}:
+                by_stem[path.stem].append(path)
+        return by_stem

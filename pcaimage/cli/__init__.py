@@ -1,0 +1,63 @@
+"""The `pcaimage` command. Each subcommand is the function named after its module here.
+
+`--help` imports every one of those modules, so they import NumPy only inside their functions.
+"""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import click
+
+from pcaimage.batch.jobs import EXPECTED_ERRORS, cause_of, own_the_process
+from pcaimage.cli import console
+
+COMMANDS = ("compress", "decompress", "info", "denoise", "compare", "analyze")
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (click.exceptions.NoArgsIsHelpError, BrokenPipeError):
+        raise  # click deals with both
+    except click.UsageError as error:
+        console.print_error(" ".join(error.format_message().split()))
+        raise click.exceptions.Exit(error.exit_code) from error
+    except EXPECTED_ERRORS as error:
+        console.print_error(": ".join([*getattr(error, "__notes__", []), cause_of(error)]))
+        raise click.exceptions.Exit(1) from error
+    except KeyboardInterrupt as error:
+        console.print_error("interrupted")
+        raise click.exceptions.Exit(128 + signal.SIGINT) from error
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"pcaimage.cli.{cmd_name}"), cmd_name)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _one_line_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _one_line_errors(), console.printing_notices():
+            return super().invoke(ctx)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as a whole process; `main.main()` runs a command and leaves the process alone."""
+        own_the_process()
+        return super().__call__(*args, **kwargs)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pcaimage")
+def main() -> None:
+    """Compress and denoise pictures by principal component analysis."""

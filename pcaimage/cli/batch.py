@@ -1,0 +1,198 @@
+"""What `compress`, `decompress` and `denoise` share: files, folders, pipes, workers, summary."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields, replace
+from functools import wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from pcaimage import parallel
+from pcaimage.batch.jobs import Job, Outcome, Record, Task, Work
+from pcaimage.batch.plan import PICTURE_SUFFIXES, Naming, Plan, plan_jobs
+from pcaimage.cli import console, options
+from pcaimage.cli.tally import Tally
+
+PIPE = "-"
+_BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The options that `batch_options` adds."""
+
+    inputs: tuple[str, ...]
+    output: str | None
+    recursive: bool
+    force: bool
+    skip_existing: bool
+    jobs: int | None
+    threads: int | None
+    scheduler: str | None
+    limit_factor: int
+    as_json: bool
+
+    def run(
+        self,
+        work: Work,
+        *,
+        endings: Sequence[str],
+        describe: Callable[[Record], str],
+        side_endings: Sequence[str] = (),
+        folder_suffixes: Collection[str] = PICTURE_SUFFIXES,
+    ) -> None:
+        """Run `work` on every input and print its records, each as `describe` words it."""
+        naming = Naming(endings, side_endings, folder_suffixes)
+        self._check_pipes(naming)
+        # Our own threads fill the cores. BLAS reads these when it loads, here or in a worker.
+        os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
+        with ExitStack() as stack:
+            plan = self._plan(naming, stack)
+            tally = Tally(skipped=len(plan.skipped))
+            for outcome in plan.failures:
+                self._report(outcome, describe, tally)
+            for outcome in stack.enter_context(self._outcomes(work, plan.jobs)):
+                self._report(outcome, describe, tally)
+        if tally.files > 1 or tally.skipped:
+            console.print_line(tally.summary(), err=True)
+        if tally.failed:
+            raise click.exceptions.Exit(1)
+
+    @property
+    def _writes_stdout(self) -> bool:
+        return self.output == PIPE or (self.output is None and PIPE in self.inputs)
+
+    def _check_pipes(self, naming: Naming) -> None:
+        if PIPE not in self.inputs and not self._writes_stdout:
+            return
+        if len(self.inputs) > 1 or (PIPE not in self.inputs and Path(self.inputs[0]).is_dir()):
+            raise click.UsageError("a pipe carries one file, so - goes with one input")
+        if self.scheduler:
+            raise click.UsageError("a cluster cannot reach a pipe: give files with --scheduler")
+        if PIPE in self.inputs and sys.stdin.isatty():
+            raise click.UsageError("- reads a file from a pipe, and stdin is a terminal")
+        if not self._writes_stdout:
+            return
+        if len(naming.endings) + len(naming.side_endings) > 1:
+            raise click.UsageError("stdout carries one file: give -o FOLDER for several outputs")
+        if self.as_json:
+            raise click.UsageError("--json and the output file cannot share stdout: give -o")
+        if sys.stdout.isatty():
+            raise click.UsageError("stdout is a terminal: redirect it, or give -o")
+
+    def _plan(self, naming: Naming, stack: ExitStack) -> Plan:
+        inputs, output = [Path(name) for name in self.inputs], self.output
+        # Readers and writers seek, so a pipe's file passes through a temporary folder.
+        if PIPE in self.inputs:
+            inputs = [stack.enter_context(spooled_stdin())]
+        if self._writes_stdout:
+            output = stack.enter_context(TemporaryDirectory(prefix="pcaimage-"))
+        plan = plan_jobs(
+            inputs,
+            output,
+            naming,
+            recursive=self.recursive,
+            force=self.force,
+            skip_existing=self.skip_existing,
+        )
+        if PIPE in self.inputs:
+            plan.jobs = [replace(job, name=PIPE) for job in plan.jobs]
+        return plan
+
+    @contextmanager
+    def _outcomes(self, work: Work, jobs: list[Job]) -> Iterator[Iterator[Outcome]]:
+        cores = self.jobs or parallel.usable_cores()
+        if len(jobs) <= 1 and not self.scheduler:
+            with console.progress_bar(jobs[0].name if jobs else ""):
+                yield map(Task(work, self.threads or cores, self.limit_factor), jobs)
+            return
+        from pcaimage.batch.cluster import cluster_executor
+        from pcaimage.batch.runner import WorkerPool, run_jobs
+
+        with ExitStack() as stack:
+            if self.scheduler:
+                executor = stack.enter_context(cluster_executor(self.scheduler))
+                threads = self.threads or 1  # Dask gives each worker a job for each of its threads
+                jobs = [job.absolute() for job in jobs]
+            else:
+                workers = min(len(jobs), self.jobs or max(1, cores // (self.threads or 1)))
+                executor = stack.enter_context(WorkerPool(workers))
+                threads = self.threads or cores // workers
+            show = stack.enter_context(console.progress_bar("files"))
+
+            def counting(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+                show(0, len(jobs))
+                for done, outcome in enumerate(outcomes, 1):
+                    yield outcome
+                    show(done, len(jobs))
+
+            yield counting(run_jobs(Task(work, threads, self.limit_factor), jobs, executor))
+
+    def _report(self, outcome: Outcome, describe: Callable[[Record], str], tally: Tally) -> None:
+        name = outcome.job.name
+        tally.add(outcome)
+        for notice in outcome.notices:
+            console.print_line(f"{name}: {notice}", err=True)
+        if outcome.error:
+            console.print_error(f"{name}: {outcome.error}")
+        elif self._writes_stdout:
+            with Path(outcome.records[0]["output"]).open("rb") as written:
+                shutil.copyfileobj(written, sys.stdout.buffer)
+            sys.stdout.flush()
+        for result in outcome.records:
+            record = {"input": name, **result, **({"output": PIPE} if self._writes_stdout else {})}
+            if self.as_json:
+                console.print_json(record)
+            else:
+                line = f"{name} -> {record['output']}  {describe(record)}"
+                console.print_line(line, err=self._writes_stdout)
+
+
+@contextmanager
+def spooled_stdin() -> Iterator[Path]:
+    """A temporary file that holds all of stdin."""
+    with TemporaryDirectory(prefix="pcaimage-") as folder:
+        path = Path(folder, "stdin")
+        with path.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        yield path
+
+
+def batch_options(command: options.Command) -> options.Command:
+    """Add the inputs and options of a batch, and pass them to the command as `batch`."""
+
+    @click.argument(
+        "inputs", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)
+    )
+    @click.option(
+        "-o",
+        "--output",
+        type=click.Path(allow_dash=True, readable=False),
+        help="The output file, a folder for several, or - for stdout.  [default: beside the input]",
+    )
+    @click.option("-r", "--recursive", is_flag=True, help="Take subfolders too; -o mirrors them.")
+    @options.force_option
+    @click.option("--skip-existing", is_flag=True, help="Pass over inputs whose outputs exist.")
+    @click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Files at a time; fewer files share them as threads.  [default: the usable cores]",
+    )
+    @options.threads_option
+    @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+    @options.limits_option
+    @options.json_option
+    @wraps(command)
+    def run(**given: Any) -> Any:
+        batch = Batch(**{field.name: given.pop(field.name) for field in fields(Batch)})
+        return command(batch=batch, **given)
+
+    return run
