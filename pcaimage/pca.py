@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcaimage.errors import PictureError, SettingError
+from pcaimage.storage import release
 
 _BLOCK_BYTES = 16 * 2**20
 _EPSILON = float(np.finfo(np.float64).eps)
 # Bytes less 128 have products of at most 2**14, and float32 holds every integer up to 2**24. So
 # sums over this many rows are exact, at twice the speed of float64.
 _EXACT_BYTE_ROWS = 1024
+_FLOAT_ROWS = 4096
 
 
 class NotFittedError(SettingError, AttributeError):
@@ -80,7 +82,7 @@ class PCA:
         table = _as_table(X, self.n_features_in_)
         weights = (self.components_ / self.scale_).T
         scores = np.empty((len(table), self.n_components_), _float_type(table))
-        for rows in _blocks(*table.shape):
+        for rows in spans(table):
             with np.errstate(invalid="ignore"):
                 scores[rows] = (table[rows] - self.mean_) @ weights
             _require_finite(scores[rows])
@@ -115,7 +117,7 @@ class PCA:
 
     @property
     def spectrum_(self) -> np.ndarray:
-        """The variance of every component, kept or not. Rounding residue is exactly 0."""
+        """The variance of every component, kept or not; float64's rounding residue is set to 0."""
         return self._result().spectrum
 
     @property
@@ -220,7 +222,7 @@ class PCA:
         mean, scale = np.empty(variables), np.ones(variables)
         gram = np.zeros((samples, samples))
         with np.errstate(invalid="ignore", over="ignore"):
-            for columns in _blocks(variables, samples):
+            for columns in spans(table, axis=1):
                 # Taking the first sample off first leaves a constant variable at exactly 0.
                 block = np.subtract(table[:, columns], table[0, columns], dtype=np.float64)
                 offset = block.mean(axis=0)
@@ -236,7 +238,7 @@ class PCA:
         spectrum, vectors = _eigen(gram, samples)
         mixes = vectors[: self._count(spectrum, samples)].copy()
         components = np.empty((len(mixes), variables))
-        for columns in _blocks(variables, samples):
+        for columns in spans(table, axis=1):
             components[:, columns] = mixes @ (table[:, columns] - mean[columns]) / scale[columns]
         _orthonormalise(components, spectrum[: len(mixes)])
         return _Fit(samples, mean, scale, spectrum, _fix_signs(components))
@@ -258,35 +260,22 @@ class _Moments:
 
     def __init__(self, first: np.ndarray) -> None:
         variables = first.shape[1]
-        if first.dtype == np.uint8:
-            self.shift = np.full(variables, 128.0)
-        else:
-            # A median is one of the data's own values: integers and constants stay exact.
-            probe = _probe(first)
-            self.shift = np.sort(probe, axis=0)[len(probe) // 2].astype(np.float64)
+        self.shift = np.full(variables, 128.0) if first.dtype == np.uint8 else _shift_for(first)
         self.count = 0
         self.sums = np.zeros(variables)
         self.products = np.zeros((variables, variables))
 
     def add(self, table: np.ndarray, keep_float32: bool = False) -> None:
         """Take in more samples, or none of them if any is not finite."""
-        variables = table.shape[1]
+        sums, products = np.zeros_like(self.sums), np.zeros_like(self.products)
         with np.errstate(invalid="ignore", over="ignore"):
-            working, height = self._plan(table, keep_float32)
-            shift = self.shift.astype(working)
-            # A last column of ones makes the product yield the sums too.
-            buffer = np.ones((min(height, len(table)), variables + 1), working)
-            product = np.empty((variables + 1, variables + 1), working)
-            total = np.zeros(product.shape)
-            for start in range(0, len(table), height):
-                rows = table[start : start + height]
-                block = buffer[: len(rows)]
-                np.subtract(rows, shift, out=block[:, :-1])
-                total += np.matmul(block.T, block, out=product)
-        _require_finite(total.diagonal())
+            for block in self._shifted_blocks(table, keep_float32):
+                products += block.T @ block
+                sums += np.ones(len(block), block.dtype) @ block
+        _require_finite(products.diagonal())
         self.count += len(table)
-        self.sums += total[-1, :-1]
-        self.products += total[:-1, :-1]
+        self.sums += sums
+        self.products += products
 
     def mean(self) -> np.ndarray:
         return self.shift + self.sums / self.count
@@ -297,15 +286,35 @@ class _Moments:
         covariance /= max(self.count - 1, 1)
         return covariance
 
-    def _plan(self, table: np.ndarray, keep_float32: bool) -> tuple[type, int]:
-        """The type in which to multiply, and how many rows at a time."""
+    def _shifted_blocks(self, table: np.ndarray, keep_float32: bool) -> Iterator[np.ndarray]:
+        """The table less the shift, in the type in which to multiply it."""
         if table.dtype == np.uint8 and (self.shift == 128).all():
-            return np.float32, _EXACT_BYTE_ROWS
-        if keep_float32 and table.dtype == np.float32:
-            spread = np.abs(_probe(table) - self.shift).max()
-            if 1e-9 < spread < 1e9:  # squares stay far from float32's limits
-                return np.float32, 4096
-        return np.float64, 4096
+            buffer = np.empty_like(table[:_EXACT_BYTE_ROWS], np.float32, order="C")
+            for rows in _row_blocks(table, _EXACT_BYTE_ROWS):
+                buffer[: len(rows)] = (rows ^ 128).view(np.int8)
+                yield buffer[: len(rows)]
+            return
+        # float32 will do only where its squares stay far from its limits.
+        single = keep_float32 and table.dtype == np.float32
+        single = single and 1e-9 < np.abs(_probe(table) - self.shift).max() < 1e9
+        shift = self.shift.astype(np.float32 if single else np.float64)
+        if table.dtype == shift.dtype and table.flags.forc and not shift.any():
+            yield from _row_blocks(table, 4 * _FLOAT_ROWS)
+            return
+        buffer = np.empty_like(table[:_FLOAT_ROWS], shift.dtype)
+        for rows in _row_blocks(table, _FLOAT_ROWS):
+            yield np.subtract(rows, shift, out=buffer[: len(rows)])
+
+
+def _shift_for(table: np.ndarray) -> np.ndarray:
+    """Zeros if the data lies around the origin, which spares a pass over it; else its median.
+
+    A median is one of the data's own values, so that integers and constants stay exact.
+    """
+    probe = np.sort(_probe(table), axis=0).astype(np.float64)
+    low, median, high = probe[[len(probe) // 16, len(probe) // 2, -1 - len(probe) // 16]]
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.zeros_like(median) if (np.abs(median) <= 2 * (high - low)).all() else median
 
 
 def _as_table(data: ArrayLike, variables: int | None = None) -> np.ndarray:
@@ -340,16 +349,23 @@ def _probe(table: np.ndarray) -> np.ndarray:
     return table[:: max(1, len(table) // 64)]
 
 
-def _blocks(length: int, breadth: int) -> Iterator[slice]:
-    step = max(1, _BLOCK_BYTES // (8 * breadth))
-    return (slice(start, start + step) for start in range(0, length, step))
+def _row_blocks(table: np.ndarray, height: int) -> Iterator[np.ndarray]:
+    return (table[rows] for rows in spans(table, step=height))
+
+
+def spans(table: np.ndarray, axis: int = 0, step: int | None = None) -> Iterator[slice]:
+    """Slices along an axis, of a few megabytes by default. A memmap is let go after each."""
+    step = step or max(1, _BLOCK_BYTES // (8 * table.shape[1 - axis]))
+    for start in range(0, table.shape[axis], step):
+        yield slice(start, start + step)
+        release(table)
 
 
 def _eigen(symmetric: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues, largest first, and their eigenvectors as rows."""
     values, vectors = np.linalg.eigh(symmetric)
     spectrum = values[::-1].copy()
-    spectrum[spectrum <= max(spectrum[0], 0) * len(spectrum) * _EPSILON] = 0
+    spectrum[spectrum <= max(spectrum[0], 0) * (len(spectrum) + 256) * _EPSILON] = 0
     spectrum[samples - 1 :] = 0  # centring takes one degree of freedom
     return spectrum, vectors.T[::-1]
 
