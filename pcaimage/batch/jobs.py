@@ -76,13 +76,13 @@ class Task:
 
     work: Work
     threads: int | None = None
-    limit_factor: int = 1
+    allowed: limits.Limits = field(default_factory=limits.current)
 
     def __call__(self, job: Job) -> Outcome:
         with (
             collecting_notices() as notices,
             parallel.using(threads=self.threads),
-            limits.raised(self.limit_factor),
+            limits.allowing(**self.allowed._asdict()),
         ):
             records = []
             try:

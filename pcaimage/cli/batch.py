@@ -35,7 +35,6 @@ class Batch:
     jobs: int | None
     threads: int | None
     scheduler: str | None
-    limit_factor: int
     as_json: bool
 
     def run(
@@ -110,7 +109,7 @@ class Batch:
         cores = self.jobs or parallel.usable_cores()
         if len(jobs) <= 1 and not self.scheduler:
             with console.progress_bar(jobs[0].name if jobs else ""):
-                yield map(Task(work, self.threads or cores, self.limit_factor), jobs)
+                yield map(Task(work, self.threads or cores), jobs)
             return
         from pcaimage.batch.cluster import cluster_executor
         from pcaimage.batch.runner import WorkerPool, run_jobs
@@ -132,7 +131,7 @@ class Batch:
                     yield outcome
                     show(done, len(jobs))
 
-            yield counting(run_jobs(Task(work, threads, self.limit_factor), jobs, executor))
+            yield counting(run_jobs(Task(work, threads), jobs, executor))
 
     def _report(self, outcome: Outcome, describe: Callable[[Record], str], tally: Tally) -> None:
         name = outcome.job.name
@@ -188,8 +187,8 @@ def batch_options(command: options.Command) -> options.Command:
     )
     @options.threads_option
     @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-    @options.limits_option
     @options.json_option
+    @options.limit_options
     @wraps(command)
     def run(**given: Any) -> Any:
         batch = Batch(**{field.name: given.pop(field.name) for field in fields(Batch)})

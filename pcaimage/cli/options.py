@@ -98,30 +98,46 @@ format_option = click.option(
     help=f"Format of outputs that -o does not name: {', '.join(_FORMATS)}.  "
     "[default: a lossless one that holds the picture]",
 )
+strip_option = click.option(
+    "--strip", is_flag=True, help="Drop all metadata but the colour profile, DPI and nodata."
+)
 threads_option = click.option(
     "--threads",
     type=click.IntRange(min=1),
     metavar="N",
     help="Threads for one picture.  [default: its share of the cores]",
 )
-limits_option = click.option(
-    "--raise-limits",
-    "limit_factor",
-    type=click.IntRange(min=1),
-    default=1,
-    metavar="FACTOR",
-    help="Multiply the limits on pixels, bands, pages and metadata.",
-)
+_LIMIT_HELP = {
+    "pixels": "Most pixels in a page.",
+    "bands": "Most bands.",
+    "pages": "Most pages in a file.",
+    "metadata": "Most bytes of metadata for a page.",
+}
+
+
+def limit_options(command: Command) -> Command:
+    """Add `--max-pixels` and its like, and run the command under those limits."""
+
+    @wraps(command)
+    def run(**options: Any) -> Any:
+        with limits.allowing(**{name: options.pop(f"max_{name}") for name in _LIMIT_HELP}):
+            return command(**options)
+
+    limited: Command = run
+    for name, text in reversed(_LIMIT_HELP.items()):
+        text += f"  [default: {getattr(limits.Limits(), name):,}]"
+        limited = click.option(f"--max-{name}", type=int, metavar="N", help=text)(limited)
+    return limited
 
 
 def resource_options(command: Command) -> Command:
-    """Add `--threads` and `--raise-limits`, and run the command under them."""
+    """Add `--threads` and the limits, and run the command under them."""
 
     @threads_option
-    @limits_option
+    @limit_options
     @wraps(command)
-    def run(threads: int | None, limit_factor: int, **options: Any) -> Any:
-        with parallel.using(threads=threads), limits.raised(limit_factor):
+    def run(threads: int | None, **options: Any) -> Any:
+        with parallel.using(threads=threads):
             return command(**options)
 
     return run
