@@ -81,7 +81,7 @@ class PCA:
         """The scores of X, shaped (samples, components); float32 if X is."""
         table = _as_table(X, self.n_features_in_)
         weights = (self.components_ / self.scale_).T
-        scores = np.empty((len(table), self.n_components_), _float_type(table))
+        scores: np.ndarray = np.empty((len(table), self.n_components_), _float_type(table))
         for rows in spans(table):
             with np.errstate(invalid="ignore"):
                 scores[rows] = (table[rows] - self.mean_) @ weights

@@ -13,6 +13,7 @@ import numpy as np
 
 from pcaimage.errors import PictureError
 from pcaimage.picture import Picture
+from pcaimage.storage import release, strips
 
 Window = tuple[slice, slice]
 Invalid = np.ndarray | Callable[[slice, slice], np.ndarray | None] | None
@@ -43,11 +44,8 @@ def peak_of(picture: Picture, data_range: float | None = None) -> float:
 def value_range(picture: Picture) -> tuple[float, float]:
     """The lowest and highest valid value, or two zeros if there is none."""
     low, high = math.inf, -math.inf
-    height, width = picture.pixels.shape[:2]
-    step = max(1, _TILE_SAMPLES * height // picture.pixels.size)
-    for top in range(0, height, step):
-        window = slice(top, min(top + step, height)), slice(0, width)
-        values, invalid = picture.pixels[window], picture.invalid(*window)
+    for rows in strips(picture.pixels):
+        values, invalid = picture.pixels[rows], picture.invalid(rows)
         if invalid is not None:
             values = values[~invalid]
         if values.size:
@@ -89,9 +87,9 @@ def ssim(original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invali
     from pcaimage.metrics.kernels import WINDOW
 
     pair = _Pair(original, changed, peak, invalid)
-    total, count = sum(map(_similarity, pair.tiles(overlap=WINDOW - 1)))
+    total, count = np.sum([_similarity(tile) for tile in pair.tiles(WINDOW - 1)], axis=0)
     if not count:
-        total, count = sum(_similarity(tile.packed()) for tile in pair.tiles(overlap=0))
+        total, count = np.sum([_similarity(tile.packed()) for tile in pair.tiles(0)], axis=0)
     return float(total / count) if count else 1.0
 
 
@@ -130,6 +128,8 @@ class _Pair:
             for left in range(0, max(width - overlap, 1), across):
                 bottom, right = top + down + overlap, left + across + overlap
                 yield self._tile((slice(top, min(bottom, height)), slice(left, min(right, width))))
+            release(self.original)
+            release(self.changed)
 
     def _tile(self, window: Window) -> _Tile:
         original, changed = self.original[window], self.changed[window]
