@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pcaimage import exif
 from pcaimage.metadata import Metadata
 
 _LONGEST_LINE = 120
@@ -31,9 +32,7 @@ def describe(metadata: Metadata) -> dict[str, str]:
 
 
 def _from_exif(data: bytes) -> dict[str, Any]:
-    from pcaimage import exif
-
-    tags = exif.parse(data)
+    tags = exif.values(exif.parse(data))
     gps = tags.get(exif.GPS_DIRECTORY)
     return {
         "camera": " ".join(

@@ -6,16 +6,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pcaimage import exif, limits, storage
+from pcaimage import exif, limits, samples, storage
 from pcaimage.errors import PictureError
-from pcaimage.metadata import DPI_RANGE, Colour, Metadata
+from pcaimage.metadata import DPI_RANGE, Metadata
 from pcaimage.picture import Picture
 
-_PLAIN_MODES: dict[str, Colour] = {
-    **dict.fromkeys(("1", "L", "LA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"), "grey"),
-    **dict.fromkeys(("RGB", "RGBA"), "rgb"),
-    "CMYK": "cmyk",
-}
+_PLAIN_MODES = ("1", "L", "LA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N", "RGB", "RGBA", "CMYK")
 _CONVERTED_MODES = {"La": "LA", "RGBa": "RGBA", "RGBX": "RGB", "YCbCr": "RGB", "HSV": "RGB"}
 
 
@@ -29,26 +25,24 @@ def from_pillow(image: Image.Image) -> Picture:
     mode = _plain_mode(image)
     if 0 in image.size:
         raise PictureError(f"the picture is empty: its size is {image.size}")
-    samples = _samples(image, mode)
-    metadata = metadata_from_info(image.info)
-    if mode in ("LA", "RGBA"):
-        picture = with_last_band_as_alpha(samples, metadata)
-    else:
-        picture = Picture(samples, None, replace(metadata, colour=_PLAIN_MODES[mode]))
-    return without_unused_colour(picture) if image.mode in ("P", "PA") else picture
+    channels, metadata = _channels(image, mode), metadata_from_info(image.info)
+    if mode == "CMYK":
+        return Picture(channels, None, replace(metadata, colour="cmyk"))
+    picture = samples.from_channels(channels, metadata)
+    return samples.without_unused_colour(picture) if image.mode in ("P", "PA") else picture
 
 
 def to_pillow(picture: Picture) -> Image.Image:
-    samples = interleaved(picture)
-    if picture.colour == "cmyk" and samples.dtype == np.uint8 and picture.alpha is None:
-        return Image.frombuffer("CMYK", samples.shape[1::-1], samples, "raw", "CMYK", 0, 1)
-    if samples.ndim == 2:
-        held = samples.dtype.name in ("bool", "uint8", "uint16", "int16", "int32", "float32")
+    channels = samples.interleaved(picture)
+    if picture.colour == "cmyk" and channels.dtype == np.uint8 and picture.alpha is None:
+        return Image.frombuffer("CMYK", channels.shape[1::-1], channels, "raw", "CMYK", 0, 1)
+    if channels.ndim == 2:
+        held = channels.dtype.name in ("bool", "uint8", "uint16", "int16", "int32", "float32")
     else:
-        held = samples.dtype == np.uint8 and picture.colour in ("grey", "rgb")
+        held = channels.dtype == np.uint8 and picture.colour in ("grey", "rgb")
     if not held:
-        raise PictureError(f"Pillow has no mode for {picture.bands} bands of {samples.dtype}")
-    return Image.fromarray(samples)
+        raise PictureError(f"Pillow has no mode for {picture.bands} bands of {channels.dtype}")
+    return Image.fromarray(channels)
 
 
 def metadata_from_info(info: dict[Any, Any]) -> Metadata:
@@ -92,44 +86,6 @@ def decode_text(data: bytes) -> str:
         return data.decode("latin-1")
 
 
-def with_last_band_as_alpha(samples: np.ndarray, metadata: Metadata) -> Picture:
-    """Split grey or RGB samples from their alpha."""
-    grey = samples.shape[2] == 2
-    return Picture(
-        storage.contiguous(samples[..., 0] if grey else samples[..., :-1]),
-        storage.contiguous(samples[..., -1]),
-        replace(metadata, colour="grey" if grey else "rgb"),
-    )
-
-
-def interleaved(picture: Picture) -> np.ndarray:
-    """The contiguous samples with alpha as the last band; (H, W) where there is one band."""
-    pixels, alpha = picture.pixels, picture.alpha
-    if alpha is None:
-        return storage.contiguous(
-            pixels.reshape(pixels.shape[:2]) if picture.bands == 1 else pixels
-        )
-
-    def join(colour: np.ndarray, opacity: np.ndarray) -> np.ndarray:
-        return np.dstack([colour * np.uint8(255) if colour.dtype == bool else colour, opacity])
-
-    return storage.converted(join, pixels, alpha)
-
-
-def without_unused_colour(picture: Picture) -> Picture:
-    """An expanded palette picture as grey, or as 1-bit, where that holds all its colours."""
-    pixels = picture.pixels
-    if picture.bands != 3 or picture.metadata.icc_profile:  # the profile describes RGB
-        return picture
-    if any((pixels[rows, :, 1:] != pixels[rows, :, :1]).any() for rows in storage.strips(pixels)):
-        return picture
-    grey = storage.contiguous(pixels[..., 0])
-    white = np.iinfo(grey.dtype).max
-    if all(((grey[rows] == 0) | (grey[rows] == white)).all() for rows in storage.strips(grey)):
-        grey = storage.converted(lambda strip: strip > 0, grey)
-    return Picture(grey, picture.alpha, replace(picture.metadata, colour="grey"))
-
-
 def _plain_mode(image: Image.Image) -> str:
     if image.mode in ("P", "PA"):
         return "RGBA" if image.has_transparency_data else "RGB"
@@ -141,7 +97,7 @@ def _plain_mode(image: Image.Image) -> str:
     return mode
 
 
-def _samples(image: Image.Image, mode: str) -> np.ndarray:
+def _channels(image: Image.Image, mode: str) -> np.ndarray:
     """`np.asarray(image.convert(mode))` in strips, which saves two copies of the whole picture."""
 
     def strip(top: int, bottom: int) -> np.ndarray:
@@ -151,10 +107,10 @@ def _samples(image: Image.Image, mode: str) -> np.ndarray:
         return np.asarray(part if part.mode == mode else part.convert(mode))
 
     first = strip(0, 1)
-    samples = storage.new_pixels((image.height, *first.shape[1:]), first.dtype.newbyteorder("="))
-    for rows in storage.strips(samples):
-        samples[rows] = strip(rows.start, rows.stop)
-    return samples
+    channels = storage.new_pixels((image.height, *first.shape[1:]), first.dtype.newbyteorder("="))
+    for rows in storage.strips(channels):
+        channels[rows] = strip(rows.start, rows.stop)
+    return channels
 
 
 def _as_bytes(value: str | bytes | None) -> bytes | None:

@@ -4,6 +4,7 @@ import math
 import mmap
 import os
 from collections.abc import Callable, Iterator
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -34,7 +35,7 @@ def new_pixels(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 
 def release(array: np.ndarray) -> None:
-    """Hand a file-backed array's pages back to the system. Its values stay; others are untouched."""
+    """Hand a file-backed array's pages back to the system. Its values stay in the file."""
     while isinstance(array.base, np.ndarray):
         array = array.base
     # A copy-on-write map would lose its changes.
@@ -66,3 +67,14 @@ def contiguous(array: np.ndarray) -> np.ndarray:
     return (
         array if array.flags.c_contiguous and array.dtype.isnative else converted(np.asarray, array)
     )
+
+
+def detached(mapped: np.ndarray) -> np.ndarray:
+    """Pixels mapped from an input file, made contiguous; only large ones stay in that file."""
+    usable = mapped.flags.c_contiguous and mapped.flags.aligned and mapped.dtype.isnative
+    return mapped if usable and mapped.nbytes > LARGEST_IN_MEMORY else converted(np.asarray, mapped)
+
+
+def mapped_bytes(file: BinaryIO) -> np.ndarray:
+    """A whole file, of which only the parts that are looked at get read."""
+    return np.memmap(file, np.uint8, "r")

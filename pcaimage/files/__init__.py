@@ -1,0 +1,19 @@
+"""Picture files to Pictures and back. Importing this loads neither NumPy nor any codec."""
+
+from pcaimage.files.atomic import write_bytes
+from pcaimage.files.formats import check_holds, suffix_for
+from pcaimage.files.mapping import map_pages
+from pcaimage.files.reading import count_pages, read_pages, read_picture
+from pcaimage.files.writing import page_writer, write_pages
+
+__all__ = [
+    "check_holds",
+    "count_pages",
+    "map_pages",
+    "page_writer",
+    "read_pages",
+    "read_picture",
+    "suffix_for",
+    "write_bytes",
+    "write_pages",
+]

@@ -1,0 +1,165 @@
+"""The file formats: how each is recognised, and what each can hold.
+
+A format's module has `pages(file)`, a context manager that gives one loader for each page, and,
+if it is written, `writer(file, count)`, a context manager that gives a function taking each page.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pcaimage.errors import FileError, PictureError, SettingError
+
+if TYPE_CHECKING:
+    from pcaimage.picture import Picture
+
+Loader = Callable[[], "Picture"]
+PageSink = Callable[["Picture"], None]
+
+HEAD_BYTES = 1024
+RAW_REFUSAL = "camera RAW files are not supported: develop it to a 16-bit TIFF first"
+_RAW_SUFFIX = r"\.(3fr|arw|cr[23w]|dcr|dng|erf|iiq|k25|kdc|mef|mos|nef|nrw|orf|pef|raf|rw2|sr[2fw])"
+
+
+class Format(NamedTuple):
+    name: str
+    module_name: str
+    signature: bytes  # a regular expression for the start of the file
+    suffixes: tuple[str, ...]
+    colours: tuple[str, ...] = ()  # none: the format is only read
+    dtypes: tuple[str, ...] | None = ("uint8",)  # None: all
+    alpha: bool = False
+    pages: Literal["one", "animation", "any"] = "one"
+    keeps: tuple[str, ...] = ()  # fields of Metadata
+    extra: str | None = None  # the optional dependency that it needs
+
+    @property
+    def module(self) -> ModuleType:
+        try:
+            return import_module(f"pcaimage.files.{self.module_name}")
+        except ModuleNotFoundError as error:
+            if self.extra is None:
+                raise
+            command = f"pip install 'pcaimage[{self.extra}]'"
+            raise FileError(f"{self.name} files need an extra: {command}") from error
+
+
+_PLAIN = ("grey", "rgb")
+_ALL_COLOURS = (*_PLAIN, "cmyk", "bands")
+_TO_16_BITS = ("bool", "uint8", "uint16")
+_PHOTO_METADATA = ("icc_profile", "dpi", "exif", "xmp")
+_BRANDS = rb"....ftyp(....){0,12}?"
+
+# fmt: off
+PNG = Format(
+    "PNG", "png", rb"\x89PNG\r\n\x1a\n", (".png", ".apng"), _PLAIN, _TO_16_BITS, True, "animation",
+    (*_PHOTO_METADATA, "iptc", "text", "colour_chunks", "duration", "bits"),
+)
+TIFF = Format(
+    "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", (".tif", ".tiff"), _ALL_COLOURS, None, True, "any",
+    (*_PHOTO_METADATA, "iptc", "geo_tags", "nodata", "bits"),
+)
+NPY = Format("NumPy", "npy", rb"\x93NUMPY", (".npy",), _ALL_COLOURS, None)
+PDF = Format("PDF", "pdf", rb".*%PDF-\d", (".pdf",), extra="pdf")
+FORMATS = (
+    PNG,
+    Format(
+        "JPEG", "jpeg", rb"\xff\xd8\xff", (".jpg", ".jpeg", ".jpe", ".jfif"), (*_PLAIN, "cmyk"),
+        keeps=(*_PHOTO_METADATA, "iptc", "comment"),
+    ),
+    TIFF,
+    Format(
+        "WebP", "webp", rb"RIFF....WEBP", (".webp",), _PLAIN, ("uint8",), True, "animation",
+        (*_PHOTO_METADATA, "duration"),
+    ),
+    Format(
+        "AVIF", "avif", _BRANDS + rb"avi[fs]", (".avif",), _PLAIN, ("uint8",), True, "animation",
+        (*_PHOTO_METADATA, "duration"),
+    ),
+    Format("HEIC", "heic", _BRANDS + rb"(he[iv][cxms]|m[is]f1)", (".heic", ".heif", ".hif"),
+           extra="heic"),
+    Format("GIF", "gif", rb"GIF8[79]a", (".gif",), _PLAIN, ("bool", "uint8"), True, "animation",
+           ("duration", "comment")),
+    Format("BMP", "bmp", rb"BM.{12}[\x0c-\x7c]\0\0\0", (".bmp",), _PLAIN, ("bool", "uint8"),
+           keeps=("dpi",)),
+    Format("PNM", "pnm", rb"P[1-6f]\s", (".pnm", ".pbm", ".pgm", ".ppm"), _PLAIN, _TO_16_BITS,
+           keeps=("bits",)),
+    NPY,
+    PDF,
+)
+# fmt: on
+
+READ_SUFFIXES = frozenset(s for f in FORMATS if f is not PDF for s in f.suffixes)
+WRITE_SUFFIXES = tuple(s for f in FORMATS if f.colours for s in f.suffixes)
+
+_RAW_SIGNATURE = (
+    rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD|....ftypcrx |FOVb|II....HEAPCCDR|\0MRM"
+)
+
+
+def recognise(head: bytes, suffix: str = "") -> Format:
+    """The format of a file, from its first `HEAD_BYTES`."""
+    if not head:
+        raise PictureError("the file is empty")
+    found = next((f for f in FORMATS if re.match(f.signature, head, re.DOTALL)), None)
+    named_raw = found in (TIFF, None) and re.fullmatch(_RAW_SUFFIX, suffix.lower())
+    if named_raw or (found in (TIFF, None) and re.match(_RAW_SIGNATURE, head, re.DOTALL)):
+        raise PictureError(RAW_REFUSAL)
+    if found is None and b"PCAI" in head[:8].upper():
+        raise PictureError("this is a .pcai file: `pcaimage decompress` turns it into a picture")
+    if found is None:
+        raise PictureError(
+            f"not a picture in a known format ({', '.join(f.name for f in FORMATS)})"
+        )
+    return found
+
+
+def for_suffix(suffix: str) -> Format:
+    """The format that is written under this suffix."""
+    for candidate in FORMATS:
+        if candidate.colours and suffix.lower() in candidate.suffixes:
+            return candidate
+    choices = ", ".join(f.suffixes[0] for f in FORMATS if f.colours)
+    problem = f"cannot write {suffix} files" if suffix else "the output has no suffix"
+    raise SettingError(f"{problem}: use one of {choices}")
+
+
+def suffix_for(picture: Picture, pages: int = 1) -> str:
+    """The most ordinary suffix under which this page, the first of `pages`, loses nothing."""
+    metadata = picture.metadata
+    if metadata.geo_tags or metadata.nodata is not None:
+        return ".tif"
+    if not _objection(PNG, picture, pages):
+        return ".png"
+    bare = metadata == type(metadata)()
+    return ".npy" if bare and not _objection(NPY, picture, pages) else ".tif"
+
+
+def check_holds(suffix: str, picture: Picture, pages: int = 1) -> None:
+    """Refuse a format that would lose some of the picture's pages, bands, depth or alpha."""
+    chosen = for_suffix(suffix)
+    if objection := _objection(chosen, picture, pages):
+        raise SettingError(
+            f"{chosen.name} cannot hold {objection}: use {suffix_for(picture, pages)}"
+        )
+
+
+def _objection(candidate: Format, picture: Picture, pages: int) -> str | None:
+    dtype = picture.pixels.dtype
+    animated = candidate.pages == "animation" and picture.metadata.duration is not None
+    if pages > 1 and candidate.pages != "any" and not animated:
+        return "several pages"
+    if picture.colour not in candidate.colours:
+        return "CMYK" if picture.colour == "cmyk" else f"{picture.bands} bands of data"
+    if candidate.dtypes and (
+        dtype.name not in candidate.dtypes or (dtype.kind == "b" and picture.bands > 1)
+    ):
+        depth = 1 if dtype.kind == "b" else picture.metadata.bits or 8 * dtype.itemsize
+        return f"{depth}-bit samples" if dtype.kind in "bu" else f"{dtype.name} samples"
+    if picture.alpha is not None and not candidate.alpha:
+        return "transparency"
+    return None

@@ -1,0 +1,87 @@
+"""What the formats that go through Pillow share: frames in, frames out.
+
+Each is opened through its own Pillow class. `Image.open` would import every plugin, and apply
+Pillow's size limit in place of ours.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, BinaryIO
+
+from PIL import Image
+
+from pcaimage import exif, limits
+from pcaimage.errors import SettingError
+from pcaimage.files.formats import Loader, PageSink
+from pcaimage.files.orientation import upright
+from pcaimage.metadata import Metadata
+from pcaimage.picture import Picture
+from pcaimage.pillow_images import from_pillow, info_from_metadata, to_pillow, valid_dpi
+
+
+def loaders(image: Image.Image, metadata: Metadata | None = None) -> list[Loader]:
+    """One for each frame. `metadata` stands in for what Pillow reports."""
+    limits.check_page(image.height, image.width)
+    count = getattr(image, "n_frames", 1)
+    limits.check_pages(count)
+    # Pillow gives a GIF's first frame as a palette, and all that follow as RGB or RGBA.
+    mode = None if count == 1 else _animation_mode(image)
+    plays = image.info.get("loop", 1)
+
+    def load(index: int) -> Picture:
+        image.seek(index)
+        image.load()
+        picture = from_pillow(image if mode in (None, image.mode) else image.convert(mode))
+        held = replace(metadata or picture.metadata, colour=picture.colour)
+        if count > 1:
+            held = replace(held, duration=float(image.info.get("duration", 0)), plays=plays)
+        return upright(with_exif_dpi(replace(picture, metadata=held)))
+
+    return [partial(load, index) for index in range(count)]
+
+
+def with_exif_dpi(picture: Picture) -> Picture:
+    metadata = picture.metadata
+    dpi = metadata.dpi or valid_dpi(exif.dpi(metadata.exif))
+    return replace(picture, metadata=replace(metadata, dpi=dpi))
+
+
+@contextmanager
+def writer(
+    file: BinaryIO,
+    name: str,
+    convert: Callable[[Picture], Image.Image] = to_pillow,
+    **options: Any,
+) -> Iterator[PageSink]:
+    """Gathers the frames, which Pillow wants all at once, and saves them with `options`."""
+    images: list[Image.Image] = []
+    held: list[Metadata] = []
+
+    def write(picture: Picture) -> None:
+        images.append(convert(picture))
+        held.append(picture.metadata)
+        if images[-1].size != images[0].size:
+            raise SettingError(f"{name} cannot hold frames of different sizes: use .tif")
+
+    yield write
+    first = replace(held[0], exif=exif.with_dpi(held[0].exif, held[0].dpi))
+    options = info_from_metadata(first) | options
+    if len(images) > 1:
+        durations = [round(metadata.duration or 0) for metadata in held]
+        options |= {"save_all": True, "append_images": images[1:], "duration": durations}
+        if not (name == "GIF" and first.plays == 1):  # a GIF plays once by having no count
+            options["loop"] = first.plays or 0
+    images[0].save(file, name, **options)
+
+
+def check_side(picture: Picture, name: str, longest: int) -> None:
+    if max(picture.pixels.shape[:2]) > longest:
+        raise SettingError(f"{name} cannot hold a side of more than {longest:,} pixels: use .png")
+
+
+def _animation_mode(image: Image.Image) -> str:
+    if image.mode in ("L", "LA") and image.format != "GIF":
+        return "LA" if image.has_transparency_data else "L"
+    return "RGBA" if image.has_transparency_data else "RGB"

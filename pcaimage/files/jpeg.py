@@ -1,0 +1,85 @@
+"""JPEG, through Pillow, which unlike libjpeg alone refuses a file that is cut short."""
+
+import logging
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import BinaryIO
+
+from PIL.JpegImagePlugin import JpegImageFile
+
+from pcaimage import limits
+from pcaimage.files import frames
+from pcaimage.files.formats import Loader, PageSink
+from pcaimage.files.orientation import upright
+from pcaimage.picture import Picture
+from pcaimage.pillow_images import from_pillow, info_from_metadata, to_pillow
+
+_log = logging.getLogger("pcaimage")
+
+LONGEST_SIDE = 65_500
+_QUALITY = 95
+_SEGMENT_ROOM = 65_490  # what a segment holds after its label
+_IPTC_RESOURCE = 0x0404
+
+
+@contextmanager
+def pages(file: BinaryIO) -> Iterator[list[Loader]]:
+    image = JpegImageFile(file)
+    limits.check_page(image.height, image.width)
+    limits.check_metadata(sum(len(segment) for _, segment in image.applist))
+
+    def load() -> Picture:
+        file.seek(0)
+        picture = from_pillow(JpegImageFile(file))  # a copy whose pixels are freed straight away
+        if extras := _extras(image):
+            _log.warning("dropped %s", " and ".join(extras))
+        metadata = replace(
+            picture.metadata,
+            # Without a unit in JFIF, Pillow makes up 72 dpi.
+            dpi=picture.metadata.dpi if image.info.get("jfif_unit") else None,
+            iptc=image.info.get("photoshop", {}).get(_IPTC_RESOURCE) or None,
+        )
+        return upright(frames.with_exif_dpi(replace(picture, metadata=metadata)))
+
+    yield [load]
+
+
+@contextmanager
+def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
+    def write(picture: Picture) -> None:
+        frames.check_side(picture, "JPEG", LONGEST_SIDE)
+        options = info_from_metadata(picture.metadata)
+        if picture.metadata.iptc:
+            options["iptc"] = picture.metadata.iptc
+        for name in ("exif", "xmp", "iptc", "comment"):
+            if len(options.get(name, b"")) > _SEGMENT_ROOM:
+                _log.warning("the %s is too long for a JPEG file: left out", name.upper())
+                del options[name]
+        if "iptc" in options:
+            options["extra"] = _iptc_segment(options.pop("iptc"))
+        to_pillow(picture).save(file, "JPEG", quality=_QUALITY, subsampling=0, **options)
+
+    yield write
+
+
+def _extras(image: JpegImageFile) -> list[str]:
+    """What phones attach to the main picture."""
+    segments = b"".join(segment for name, segment in image.applist if name in ("APP1", "APP2"))
+    gain_map = any(mark in segments for mark in (b"hdrgm:", b"HDRGainMap", b"iso:ts:21496"))
+    found = {
+        "an HDR gain map": gain_map,
+        "further embedded pictures (previews, gain or depth maps)": "mp" in image.info
+        and not gain_map,
+        "a depth map": b"GDepth:" in segments or b'Semantic="Depth"' in segments,
+        "a motion clip": b"MotionPhoto" in segments or b"MicroVideo" in segments,
+        "extended XMP": b"http://ns.adobe.com/xmp/extension/\0" in segments,
+    }
+    return [name for name, present in found.items() if present]
+
+
+def _iptc_segment(iptc: bytes) -> bytes:
+    resource = struct.pack(">4sH2xI", b"8BIM", _IPTC_RESOURCE, len(iptc))
+    body = b"Photoshop 3.0\0" + resource + iptc + bytes(len(iptc) % 2)
+    return b"\xff\xed" + struct.pack(">H", len(body) + 2) + body

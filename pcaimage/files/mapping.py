@@ -1,0 +1,57 @@
+"""Changes every page of a file into a new file, one page in memory at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pcaimage.files import atomic, formats, reading, sources, writing
+from pcaimage.files.sources import PIPE, PathLike
+
+if TYPE_CHECKING:
+    from pcaimage.picture import Picture
+
+
+def map_pages(
+    source: PathLike,
+    target: PathLike | Callable[[str], PathLike],
+    change: Callable[[Picture], Picture],
+    *,
+    force: bool = False,
+    inputs: Iterable[PathLike] = (),
+    suffix: str | None = None,
+) -> Path:
+    """Write `change(page)` for each page of `source`, and return the path written.
+
+    `target` is a path, or a function that makes one from the suffix that suits the pages. From
+    PDF to PDF the pages are the embedded images, and all else stays as it is.
+    """
+    inputs = [source, *inputs]
+
+    def path_and_suffix(suited: str) -> tuple[PathLike, str]:
+        path = target(suffix or suited) if callable(target) else target
+        return path, suffix or (suited if str(path) == PIPE else Path(path).suffix)
+
+    with sources.opened(source) as file:
+        found = reading.format_of(file, source)
+        if found is formats.PDF:
+            path, chosen = path_and_suffix(".pdf")
+            if chosen.lower() == ".pdf":
+                with atomic.writing(path, force=force, inputs=inputs) as output:
+                    found.module.map_images(file, output, change)
+                return Path(path)
+        with reading.document_in(file, found) as document:
+            count = len(document.loaders)
+            page = document.page(0)
+            suited = ".npy" if found is formats.NPY else formats.suffix_for(page, count)
+            path, chosen = path_and_suffix(suited)
+            formats.check_holds(chosen, page, count)
+            with writing.page_writer(
+                path, force=force, inputs=inputs, suffix=chosen, count=count
+            ) as write:
+                write(change(page))
+                del page
+                for index in range(1, count):
+                    write(change(document.page(index)))
+    return Path(path)

@@ -1,0 +1,43 @@
+"""NumPy's `.npy`, mapped and not loaded, so that a cube may be larger than memory."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from pcaimage import storage
+from pcaimage.files.formats import Loader, PageSink
+from pcaimage.picture import Picture, check_array
+
+
+@contextmanager
+def pages(file: BinaryIO) -> Iterator[list[Loader]]:
+    first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    shape, fortran_order, dtype = read_header(file)
+    check_array(shape, dtype)
+    offset = file.tell()
+    if offset + math.prod(shape) * dtype.itemsize > file.seek(0, os.SEEK_END):
+        raise EOFError("it ends early")
+
+    def load() -> Picture:
+        mapped = np.memmap(file, dtype, "r", offset, shape, "F" if fortran_order else "C")
+        return Picture(storage.detached(mapped))
+
+    yield [load]
+
+
+@contextmanager
+def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
+    def write(picture: Picture) -> None:
+        pixels = picture.pixels
+        header = {"descr": pixels.dtype.str, "fortran_order": False, "shape": pixels.shape}
+        npy.write_array_header_1_0(file, header)
+        for rows in storage.strips(pixels):
+            file.write(pixels[rows].tobytes())
+
+    yield write
