@@ -10,11 +10,9 @@ from pathlib import Path
 
 from pcaimage.batch.jobs import Job, Outcome
 from pcaimage.errors import FileError, SettingError
+from pcaimage.files.formats import READ_SUFFIXES
 
-PICTURE_SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".gif"}
-    | {".pbm", ".pgm", ".ppm", ".pnm", ".heic", ".heif", ".npy"}
-)
+PICTURE_SUFFIXES = READ_SUFFIXES
 _OUTPUT_SUFFIXES = PICTURE_SUFFIXES | {".pcai", ".pdf"}
 ANY_SUFFIX = ".*"
 
@@ -33,6 +31,7 @@ class Plan:
     jobs: list[Job] = field(default_factory=list)
     skipped: list[Job] = field(default_factory=list)
     failures: list[Outcome] = field(default_factory=list)  # folders that gave no jobs
+    ignored: int = 0  # files of other kinds in the folders
 
 
 def plan_jobs(
@@ -53,7 +52,7 @@ def plan_jobs(
         folder = None if output is None else Path(output)
         jobs = [
             Job(str(source), source, stem, force=force, makes_folders=folder is not None)
-            for source, stem in _sources(inputs, folder, naming, recursive, plan.failures)
+            for source, stem in _sources(inputs, folder, naming, recursive, plan)
         ]
     names = _Names(naming)
     jobs = names.without_repeats(jobs, named=set(inputs))
@@ -74,7 +73,7 @@ def _refuse_folder(folder: Path, cause: str | None) -> None:
 
 def files_in(
     top: Path,
-    suffixes: Collection[str] = PICTURE_SUFFIXES,
+    suffixes: Collection[str] | None = PICTURE_SUFFIXES,
     recursive: bool = True,
     *,
     omit: Path | None = None,
@@ -93,7 +92,7 @@ def files_in(
         found += [
             Path(folder, name)
             for name in sorted(files)
-            if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+            if not name.startswith(".") and (not suffixes or Path(name).suffix.lower() in suffixes)
         ]
     return found
 
@@ -103,7 +102,7 @@ def _names_a_file(output: str, inputs: Sequence[Path], naming: Naming) -> bool:
     if output.endswith(("/", os.sep)) or path.is_dir():
         return False
     if len(inputs) == 1 and not inputs[0].is_dir() and len(naming.endings) == 1:
-        return bool(path.suffix)
+        return bool(path.suffix) or path.exists()
     if path.exists() or path.suffix.lower() in _OUTPUT_SUFFIXES:
         raise SettingError(f"there are several outputs, so -o must be a folder, not {output}")
     return False
@@ -114,20 +113,22 @@ def _sources(
     output: Path | None,
     naming: Naming,
     recursive: bool,
-    failures: list[Outcome],
+    plan: Plan,
 ) -> Iterator[tuple[Path, Path]]:
     """Each input file, with the stem of its outputs."""
 
     def fail(folder: Path, cause: str | None) -> None:
-        failures.append(Outcome(Job(str(folder), folder, folder), error=cause))
+        plan.failures.append(Outcome(Job(str(folder), folder, folder), error=cause))
 
     for given in inputs:
         if not given.is_dir():
             yield given, (output or given.parent) / given.stem
             continue
-        failures_before = len(failures)
-        found = files_in(given, naming.folder_suffixes, recursive, omit=output, on_error=fail)
-        if not found and len(failures) == failures_before:
+        failures_before = len(plan.failures)
+        everything = files_in(given, None, recursive, omit=output, on_error=fail)
+        found = [path for path in everything if path.suffix.lower() in naming.folder_suffixes]
+        plan.ignored += len(everything) - len(found)
+        if not found and len(plan.failures) == failures_before:
             hint = "" if recursive else " (--recursive looks in subfolders too)"
             fail(given, f"the folder holds no files for this command{hint}")
         for source in found:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,8 +18,8 @@ from pcaimage.batch.jobs import Job, Outcome, Record, Task, Work
 from pcaimage.batch.plan import PICTURE_SUFFIXES, Naming, Plan, plan_jobs
 from pcaimage.cli import console, options
 from pcaimage.cli.tally import Tally
+from pcaimage.files.sources import PIPE, opened
 
-PIPE = "-"
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -53,24 +53,28 @@ class Batch:
         os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
         with ExitStack() as stack:
             plan = self._plan(naming, stack)
-            tally = Tally(skipped=len(plan.skipped))
+            tally = Tally(len(plan.skipped), plan.ignored)
             for outcome in plan.failures:
                 self._report(outcome, describe, tally)
             for outcome in stack.enter_context(self._outcomes(work, plan.jobs)):
                 self._report(outcome, describe, tally)
-        if tally.files > 1 or tally.skipped:
+        if tally.files > 1 or tally.skipped or tally.ignored:
             console.print_line(tally.summary(), err=True)
         if tally.failed:
             raise click.exceptions.Exit(1)
 
+    @cached_property
+    def _reads_pipe(self) -> bool:
+        return any(name in (PIPE, "/dev/stdin") or Path(name).is_fifo() for name in self.inputs)
+
     @property
     def _writes_stdout(self) -> bool:
-        return self.output == PIPE or (self.output is None and PIPE in self.inputs)
+        return self.output in (PIPE, "/dev/stdout") or (self.output is None and self._reads_pipe)
 
     def _check_pipes(self, naming: Naming) -> None:
-        if PIPE not in self.inputs and not self._writes_stdout:
+        if not self._reads_pipe and not self._writes_stdout:
             return
-        if len(self.inputs) > 1 or (PIPE not in self.inputs and Path(self.inputs[0]).is_dir()):
+        if len(self.inputs) > 1 or (not self._reads_pipe and Path(self.inputs[0]).is_dir()):
             raise click.UsageError("a pipe carries one file, so - goes with one input")
         if self.scheduler:
             raise click.UsageError("a cluster cannot reach a pipe: give files with --scheduler")
@@ -88,8 +92,9 @@ class Batch:
     def _plan(self, naming: Naming, stack: ExitStack) -> Plan:
         inputs, output = [Path(name) for name in self.inputs], self.output
         # Readers and writers seek, so a pipe's file passes through a temporary folder.
-        if PIPE in self.inputs:
-            inputs = [stack.enter_context(spooled_stdin())]
+        if self._reads_pipe:
+            with console.about(self.inputs[0]):
+                inputs = [stack.enter_context(_spooled(self.inputs[0]))]
         if self._writes_stdout:
             output = stack.enter_context(TemporaryDirectory(prefix="pcaimage-"))
         plan = plan_jobs(
@@ -100,8 +105,8 @@ class Batch:
             force=self.force,
             skip_existing=self.skip_existing,
         )
-        if PIPE in self.inputs:
-            plan.jobs = [replace(job, name=PIPE) for job in plan.jobs]
+        if self._reads_pipe:
+            plan.jobs = [replace(job, name=self.inputs[0]) for job in plan.jobs]
         return plan
 
     @contextmanager
@@ -154,12 +159,12 @@ class Batch:
 
 
 @contextmanager
-def spooled_stdin() -> Iterator[Path]:
-    """A temporary file that holds all of stdin."""
+def _spooled(pipe: str) -> Iterator[Path]:
+    """A temporary file that holds all that comes through the pipe."""
     with TemporaryDirectory(prefix="pcaimage-") as folder:
         path = Path(folder, "stdin")
-        with path.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
+        with opened(pipe) as source, path.open("wb") as file:
+            shutil.copyfileobj(source, file)
         yield path
 
 

@@ -10,11 +10,12 @@ import click
 
 from pcaimage import limits, parallel
 from pcaimage.codec.settings import EFFORTS, Settings
+from pcaimage.files.formats import WRITE_SUFFIXES
 
 Command = Callable[..., Any]
 
 _MOST_KS = 1024
-_FORMATS = ("png", "tif", "jpg", "webp", "avif", "bmp", "gif", "pnm", "npy")
+_FORMATS = [suffix[1:] for suffix in WRITE_SUFFIXES]
 _BYTE_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 
@@ -95,7 +96,7 @@ format_option = click.option(
     type=click.Choice(_FORMATS, case_sensitive=False),
     metavar="SUFFIX",
     callback=lambda ctx, param, value: value and f".{value}",
-    help=f"Format of outputs that -o does not name: {', '.join(_FORMATS)}.  "
+    help="Format of outputs that -o does not name, such as tif or jpg.  "
     "[default: a lossless one that holds the picture]",
 )
 strip_option = click.option(

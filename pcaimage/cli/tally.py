@@ -13,6 +13,7 @@ _FAILURES_NAMED = 5
 @dataclass
 class Tally:
     skipped: int = 0
+    ignored: int = 0
     done: int = 0
     failed: list[str] = field(default_factory=list)
     bytes_read: int = 0
@@ -41,6 +42,8 @@ class Tally:
         if self.failed:
             more = ", ..." if len(self.failed) > _FAILURES_NAMED else ""
             text += f" ({', '.join(self.failed[:_FAILURES_NAMED])}{more})"
+        if self.ignored:
+            text += f"; {counted(self.ignored, 'file')} of other kinds left alone"
         if not self.bytes_read:
             return text
         saved = self.bytes_read - self.bytes_written

@@ -1,0 +1,49 @@
+"""`pcaimage decompress`."""
+
+from typing import Any
+
+import click
+
+from pcaimage.batch.coding import Decompress
+from pcaimage.batch.jobs import Record
+from pcaimage.cli import console, options
+from pcaimage.cli.batch import Batch, batch_options
+
+
+@click.command()
+@click.option(
+    "-k",
+    "--components",
+    "k",
+    type=click.IntRange(min=1),
+    metavar="K",
+    help="Use only the first K stored components.",
+)
+@click.option(
+    "--page",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Take this page alone, counted from 1.  [default: every page]",
+)
+@click.option("--region", type=options.BOX, help="Decode only this box, from the top left.")
+@options.format_option
+@options.strip_option
+@batch_options
+def decompress(batch: Batch, **asked: Any) -> None:
+    """Turn .pcai files back into ordinary pictures.
+
+    INPUTS are files, folders, or - for stdin. photo.pcai becomes photo.decoded.png, or a TIFF
+    where PNG cannot hold the picture. The suffix of -o chooses the format.
+    """
+    work = Decompress(**asked)
+    batch.run(work, endings=work.endings, describe=_describe, folder_suffixes={".pcai"})
+
+
+def _describe(record: Record) -> str:
+    parts = [
+        f"{record['width']} x {record['height']}",
+        f"{console.counted(record['channels'], 'channel')} of {record['dtype']}",
+        *([f"{record['pages']:,} pages"] if record["pages"] > 1 else []),
+        f"{record['bytes']:,} bytes",
+    ]
+    return "  ".join(parts)

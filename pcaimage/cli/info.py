@@ -1,0 +1,105 @@
+"""`pcaimage info`. It reads headers only, and so needs neither NumPy nor numba."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import click
+
+from pcaimage.batch.coding import stored_bytes
+from pcaimage.batch.jobs import EXPECTED_ERRORS, Record, cause_of
+from pcaimage.cli import console, options
+
+if TYPE_CHECKING:
+    from pcaimage.codec.container import Page
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
+@options.json_option
+@options.limit_options
+def info(inputs: tuple[str, ...], as_json: bool) -> None:
+    """Check .pcai files and list what they hold.
+
+    Every checksum is verified. The metadata is listed too, GPS position included.
+    """
+    failed = False
+    for name in inputs:
+        try:
+            record = _inspect(name)
+        except EXPECTED_ERRORS as error:
+            console.print_error(f"{name}: {cause_of(error)}")
+            failed = True
+            continue
+        if as_json:
+            console.print_json(record)
+        else:
+            for line in _lines(record):
+                console.print_line(line)
+    if failed:
+        raise click.exceptions.Exit(1)
+
+
+def _inspect(name: str) -> Record:
+    from pcaimage.codec import container
+
+    data = stored_bytes(name)
+    container.verify(data)
+    pages = [*map(_page_record, container.read_pages(data))]
+    return {
+        "input": name,
+        "version": container.VERSION,
+        "bytes": len(data),
+        "bits_per_pixel": 8 * len(data) / sum(page["width"] * page["height"] for page in pages),
+        "pages": len(pages),
+        **pages[0],
+        "page_details": pages,
+    }
+
+
+def _page_record(page: "Page") -> Record:
+    header = page.header
+    return {
+        "width": header.width,
+        "height": header.height,
+        "channels": header.channels,
+        "dtype": header.dtype,
+        "alpha": header.has_alpha,
+        "method": header.method,
+        "patch": header.patch if header.method == "patches" else None,
+        "k": header.k,
+        "variance_kept": header.variance_kept,
+        "tiles": page.tile_count,
+        "metadata": header.metadata.describe(),
+    }
+
+
+def _lines(record: Record) -> Iterator[str]:
+    yield (
+        f"{record['input']}: format {record['version']}, {record['bytes']:,} bytes, "
+        f"{record['bits_per_pixel']:.3f} bpp, {console.counted(record['pages'], 'page')}, "
+        "checksums good"
+    )
+    last = 0
+    for facts, alike in groupby(map(_facts, record["page_details"])):
+        first, last = last + 1, last + len([*alike])
+        if record["pages"] > 1:
+            yield f"page {first}" if first == last else f"pages {first} to {last}"
+        yield from (f"  {label:<15} {text}" for label, text in facts.items())
+
+
+def _facts(page: Record) -> dict[str, str]:
+    samples = f"{console.counted(page['channels'], 'channel')} of {page['dtype']}"
+    facts = {
+        "size": f"{page['width']} x {page['height']}",
+        "samples": samples + (", with alpha" if page["alpha"] else ""),
+    }
+    if page["dtype"] == "bool":
+        facts["method"] = "1-bit, lossless"
+    else:
+        patch = f" of {page['patch']} x {page['patch']}" if page["patch"] else ""
+        facts["method"] = page["method"] + patch
+        facts["k"] = str(page["k"])
+        facts["variance kept"] = f"{page['variance_kept']:.2%}"
+        facts["tiles"] = f"{page['tiles']:,}"
+    return facts | page["metadata"]
