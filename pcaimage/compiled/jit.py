@@ -27,7 +27,7 @@ def _source_digest(folder: Path) -> str:
 
 @cache
 def _announce_compiling() -> None:
-    logging.getLogger("pcaimage").info("First run: compiling kernels. Later runs start at once.")
+    logging.getLogger(__name__).info("First run: compiling kernels. Later runs start at once.")
 
 
 class _FolderStamp:

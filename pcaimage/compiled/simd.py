@@ -229,3 +229,46 @@ _define_operator("and", "", "and_")
 _define_operator("or", "", "or_")
 _define_operator("lshift", "", "shl")
 _define_operator("rshift", "", "ashr")
+
+
+@intrinsic
+def gather(_: Any, array: Any, indices: Any) -> Any:
+    """The element at each lane's index."""
+    result = Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        value = ir.Constant(context.get_value_type(result), None)
+        for position in map(_INDEX, range(LANES)):
+            address = builder.gep(data, [builder.extract_element(arguments[1], position)])
+            value = builder.insert_element(value, builder.load(address), position)
+        return value
+
+    return result(array, indices), emit
+
+
+@intrinsic
+def pair_products(_: Any, weights: Any, at: Any, inputs: Any, index: Any) -> Any:
+    """Lane i is `weights[at + 2i] * inputs[index] + weights[at + 2i + 1] * inputs[index + 1]`.
+
+    Both arrays hold int16 and the result is int32. LLVM turns this into one instruction on x86.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def read(first: int, kind: Any) -> Any:
+            operands = types.void(*signature.args[first : first + 2])
+            address = _address(context, builder, operands, arguments[first : first + 2])
+            return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
+
+        narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+        pairs = _as_vector(context, builder, read(2, _INDEX), types.int32, signature.return_type)
+        products = builder.mul(
+            builder.sext(read(0, narrow), wide), builder.sext(builder.bitcast(pairs, narrow), wide)
+        )
+        even, odd = (_lanes(list(range(first, 2 * LANES, 2))) for first in (0, 1))
+        return builder.add(
+            builder.shuffle_vector(products, products, even),
+            builder.shuffle_vector(products, products, odd),
+        )
+
+    return Vector(types.int32)(weights, at, inputs, index), emit
