@@ -1,5 +1,6 @@
 """A Dask cluster as an `Executor`."""
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -21,4 +22,6 @@ def cluster_executor(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise FileError(f"no Dask scheduler answers at {address}") from error
     with client:
+        if not client.nthreads():
+            logging.getLogger("pcaimage").warning("waiting for a worker to join %s", address)
         yield client.get_executor(pure=False)

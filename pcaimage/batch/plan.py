@@ -13,7 +13,7 @@ from pcaimage.errors import FileError, SettingError
 from pcaimage.files.formats import READ_SUFFIXES
 
 PICTURE_SUFFIXES = READ_SUFFIXES
-_OUTPUT_SUFFIXES = PICTURE_SUFFIXES | {".pcai", ".pdf"}
+_OUTPUT_SUFFIXES = PICTURE_SUFFIXES | {".pdf"}
 ANY_SUFFIX = ".*"
 
 
@@ -57,14 +57,18 @@ def plan_jobs(
     names = _Names(naming)
     jobs = names.without_repeats(jobs, named=set(inputs))
     names.refuse_shared_outputs(jobs)
-    sources = {names.identity(job.source) for job in jobs}
-    sources |= {job.source.resolve() for job in jobs if job.source.is_symlink()}
+    sources = {_inode(job.source) for job in jobs if os.access(job.source, os.F_OK)}
     for job in jobs:
         found = [names.existing(path) for path in names.outputs(job)]
-        inputs_hit = frozenset(p for paths in found for p in paths if names.identity(p) in sources)
+        inputs_hit = frozenset(path for paths in found for path in paths if _inode(path) in sources)
         is_done = skip_existing and all(found)
         (plan.skipped if is_done else plan.jobs).append(replace(job, protected=inputs_hit))
     return plan
+
+
+def _inode(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _refuse_folder(folder: Path, cause: str | None) -> None:
@@ -103,7 +107,7 @@ def _names_a_file(output: str, inputs: Sequence[Path], naming: Naming) -> bool:
         return False
     if len(inputs) == 1 and not inputs[0].is_dir() and len(naming.endings) == 1:
         return bool(path.suffix) or path.exists()
-    if path.exists() or path.suffix.lower() in _OUTPUT_SUFFIXES:
+    if path.exists() or path.suffix.lower() in {*_OUTPUT_SUFFIXES, ".pcai"}:
         raise SettingError(f"there are several outputs, so -o must be a folder, not {output}")
     return False
 
@@ -154,7 +158,7 @@ class _Names:
     def existing(self, output: Path) -> list[Path]:
         if output.suffix == ANY_SUFFIX:
             return self._listing(output.parent).get(output.stem, [])
-        return [output] if output.exists() else []
+        return [output] if os.access(output, os.F_OK) else []  # `exists` may raise
 
     def without_repeats(self, jobs: list[Job], named: set[Path]) -> list[Job]:
         """Drop a file given twice, and an earlier run's output that was found in a folder."""
@@ -186,6 +190,6 @@ class _Names:
     def _list_by_stem(folder: Path) -> dict[str, list[Path]]:
         by_stem = defaultdict(list)
         for path in folder.glob("*"):
-            if path.suffix.lower() in _OUTPUT_SUFFIXES - {".pcai"}:
+            if path.suffix.lower() in _OUTPUT_SUFFIXES and path.is_file():
                 by_stem[path.stem].append(path)
         return by_stem

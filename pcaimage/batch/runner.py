@@ -17,7 +17,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from typing import Any
 
-from pcaimage.batch.jobs import Job, Outcome, Task, cause_of, own_the_process
+from pcaimage.batch.jobs import Job, Outcome, Task, own_the_process
 from pcaimage.errors import PcaImageError
 
 
@@ -28,7 +28,7 @@ def run_jobs(task: Task, jobs: Sequence[Job], executor: Executor) -> Iterator[Ou
         try:
             yield future.result()
         except Exception as error:
-            yield Outcome(futures[future], error=cause_of(error))
+            yield Outcome(futures[future], error=f"its worker failed: {error}")
 
 
 class WorkerPool(Executor):
@@ -60,7 +60,7 @@ class WorkerPool(Executor):
         except (BrokenProcessPool, SystemExit) as error:
             self._process_ids.pop(feeder, None)
             self._pools.pop(feeder).shutdown()
-            raise PcaImageError("its worker process died (killed, or out of memory?)") from error
+            raise PcaImageError("the process died (killed, or out of memory?)") from error
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._feeders.shutdown(wait=False, cancel_futures=cancel_futures)

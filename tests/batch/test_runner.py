@@ -1,0 +1,43 @@
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pcaimage import PictureError, limits
+from pcaimage.batch.jobs import Job, Task
+from pcaimage.batch.runner import WorkerPool, run_jobs
+
+
+def act_as_named(job):
+    logging.getLogger("pcaimage").info("starting %s", job.name)
+    if job.name.startswith("dies"):
+        os._exit(9)
+    if job.name == "bad":
+        raise PictureError("not a picture")
+    return [{"process": os.getpid(), "pages": limits.current().pages}]
+
+
+def run(executor, *names):
+    jobs = [Job(name, Path(name), Path(name)) for name in names]
+    with executor:
+        return {done.job.name: done for done in run_jobs(Task(act_as_named), jobs, executor)}
+
+
+def test_a_dead_worker_or_a_bad_file_fails_only_its_own_job():
+    outcomes = run(WorkerPool(2), "a", "dies", "dies too", "bad", "b", "c")
+    errors = {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
+    assert errors.keys() == {"dies", "dies too", "bad"}
+    assert "died" in errors["dies"]
+    assert errors["bad"] == "not a picture"
+    assert all(outcomes[name].records[0]["process"] != os.getpid() for name in "abc")
+
+
+def test_workers_are_reused_and_get_the_limits():
+    with limits.allowing(pages=7):
+        records = [outcome.records[0] for outcome in run(WorkerPool(1), *"abc").values()]
+    assert records == [{"process": records[0]["process"], "pages": 7}] * 3
+
+
+def test_each_job_keeps_its_own_notices_on_shared_threads():
+    for name, outcome in run(ThreadPoolExecutor(4), *"abcdefgh").items():
+        assert outcome.notices == [f"starting {name}"]
