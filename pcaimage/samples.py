@@ -36,8 +36,19 @@ def interleaved(picture: Picture) -> np.ndarray:
 
 def rescaled(values: np.ndarray, white: int, dtype: DTypeLike) -> np.ndarray:
     """Values from 0 to `white`, stretched over the whole range of uint8 or uint16."""
-    top = np.iinfo(np.dtype(dtype)).max
+    top = 256 ** np.dtype(dtype).itemsize - 1
     return ((np.minimum(values.astype(np.uint32), white) * top + white // 2) // white).astype(dtype)
+
+
+def unpremultiplied(pixels: np.ndarray, alpha: np.ndarray, opaque: int) -> np.ndarray:
+    def divided(colour: np.ndarray, opacity: np.ndarray) -> np.ndarray:
+        share = np.where(opacity > 0, opacity / opaque, 1)
+        straight = colour / (share[..., None] if colour.ndim == 3 else share)
+        if colour.dtype.kind != "f":
+            straight = np.minimum(np.rint(straight), opaque)
+        return straight.astype(colour.dtype)
+
+    return storage.converted(divided, pixels, alpha)
 
 
 def without_unused_colour(picture: Picture) -> Picture:
@@ -50,5 +61,5 @@ def without_unused_colour(picture: Picture) -> Picture:
     grey = storage.contiguous(pixels[..., 0])
     white = np.iinfo(grey.dtype).max
     if all(((grey[rows] == 0) | (grey[rows] == white)).all() for rows in storage.strips(grey)):
-        grey = storage.converted(np.bool_, grey)
+        grey = storage.converted(lambda strip: strip > 0, grey)
     return Picture(grey, picture.alpha, replace(picture.metadata, colour="grey"))

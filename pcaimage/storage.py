@@ -4,7 +4,6 @@ import math
 import mmap
 import os
 from collections.abc import Callable, Iterator
-from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -73,8 +72,3 @@ def detached(mapped: np.ndarray) -> np.ndarray:
     """Pixels mapped from an input file, made contiguous; only large ones stay in that file."""
     usable = mapped.flags.c_contiguous and mapped.flags.aligned and mapped.dtype.isnative
     return mapped if usable and mapped.nbytes > LARGEST_IN_MEMORY else converted(np.asarray, mapped)
-
-
-def mapped_bytes(file: BinaryIO) -> np.ndarray:
-    """A whole file, of which only the parts that are looked at get read."""
-    return np.memmap(file, np.uint8, "r")

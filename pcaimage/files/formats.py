@@ -26,21 +26,21 @@ _RAW_SUFFIX = r"\.(3fr|arw|cr[23w]|dcr|dng|erf|iiq|k25|kdc|mef|mos|nef|nrw|orf|p
 
 
 class Format(NamedTuple):
-    name: str
-    module_name: str
+    name: str  # in lower case, that of its module
     signature: bytes  # a regular expression for the start of the file
     suffixes: tuple[str, ...]
     colours: tuple[str, ...] = ()  # none: the format is only read
     dtypes: tuple[str, ...] | None = ("uint8",)  # None: all
     alpha: bool = False
     pages: Literal["one", "animation", "any"] = "one"
+    longest_side: int = 2**31 - 1
     keeps: tuple[str, ...] = ()  # fields of Metadata
     extra: str | None = None  # the optional dependency that it needs
 
     @property
     def module(self) -> ModuleType:
         try:
-            return import_module(f"pcaimage.files.{self.module_name}")
+            return import_module(f"pcaimage.files.{self.name.lower()}")
         except ModuleNotFoundError as error:
             if self.extra is None:
                 raise
@@ -54,44 +54,81 @@ _TO_16_BITS = ("bool", "uint8", "uint16")
 _PHOTO_METADATA = ("icc_profile", "dpi", "exif", "xmp")
 _BRANDS = rb"....ftyp(....){0,12}?"
 
-# fmt: off
 PNG = Format(
-    "PNG", "png", rb"\x89PNG\r\n\x1a\n", (".png", ".apng"), _PLAIN, _TO_16_BITS, True, "animation",
-    (*_PHOTO_METADATA, "iptc", "text", "colour_chunks", "duration", "bits"),
+    "PNG",
+    rb"\x89PNG\r\n\x1a\n",
+    (".png", ".apng"),
+    colours=_PLAIN,
+    dtypes=_TO_16_BITS,
+    alpha=True,
+    pages="animation",
+    longest_side=1_000_000,  # libpng's limit
+    keeps=(*_PHOTO_METADATA, "iptc", "text", "colour_chunks", "duration", "bits"),
+)
+JPEG = Format(
+    "JPEG",
+    rb"\xff\xd8\xff",
+    (".jpg", ".jpeg", ".jpe", ".jfif"),
+    colours=(*_PLAIN, "cmyk"),
+    longest_side=65_500,
+    keeps=(*_PHOTO_METADATA, "iptc", "comment"),
 )
 TIFF = Format(
-    "TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", (".tif", ".tiff"), _ALL_COLOURS, None, True, "any",
-    (*_PHOTO_METADATA, "iptc", "geo_tags", "nodata", "bits"),
+    "TIFF",
+    rb"II[*+]\0|MM\0[*+]",
+    (".tif", ".tiff"),
+    colours=_ALL_COLOURS,
+    dtypes=None,
+    alpha=True,
+    pages="any",
+    keeps=(*_PHOTO_METADATA, "iptc", "geo_tags", "nodata", "bits"),
 )
-NPY = Format("NumPy", "npy", rb"\x93NUMPY", (".npy",), _ALL_COLOURS, None)
-PDF = Format("PDF", "pdf", rb".*%PDF-\d", (".pdf",), extra="pdf")
-FORMATS = (
-    PNG,
-    Format(
-        "JPEG", "jpeg", rb"\xff\xd8\xff", (".jpg", ".jpeg", ".jpe", ".jfif"), (*_PLAIN, "cmyk"),
-        keeps=(*_PHOTO_METADATA, "iptc", "comment"),
-    ),
-    TIFF,
-    Format(
-        "WebP", "webp", rb"RIFF....WEBP", (".webp",), _PLAIN, ("uint8",), True, "animation",
-        (*_PHOTO_METADATA, "duration"),
-    ),
-    Format(
-        "AVIF", "avif", _BRANDS + rb"avi[fs]", (".avif",), _PLAIN, ("uint8",), True, "animation",
-        (*_PHOTO_METADATA, "duration"),
-    ),
-    Format("HEIC", "heic", _BRANDS + rb"(he[iv][cxms]|m[is]f1)", (".heic", ".heif", ".hif"),
-           extra="heic"),
-    Format("GIF", "gif", rb"GIF8[79]a", (".gif",), _PLAIN, ("bool", "uint8"), True, "animation",
-           ("duration", "comment")),
-    Format("BMP", "bmp", rb"BM.{12}[\x0c-\x7c]\0\0\0", (".bmp",), _PLAIN, ("bool", "uint8"),
-           keeps=("dpi",)),
-    Format("PNM", "pnm", rb"P[1-6f]\s", (".pnm", ".pbm", ".pgm", ".ppm"), _PLAIN, _TO_16_BITS,
-           keeps=("bits",)),
-    NPY,
-    PDF,
+WEBP = Format(
+    "WebP",
+    rb"RIFF....WEBP",
+    (".webp",),
+    colours=_PLAIN,
+    alpha=True,
+    pages="animation",
+    longest_side=16_383,
+    keeps=(*_PHOTO_METADATA, "duration"),
 )
-# fmt: on
+AVIF = WEBP._replace(
+    name="AVIF", signature=_BRANDS + rb"avi[fs]", suffixes=(".avif",), longest_side=16_384
+)
+HEIC = Format(
+    "HEIC", _BRANDS + rb"(he[iv][cxms]|m[is]f1)", (".heic", ".heif", ".hif"), extra="heic"
+)
+GIF = Format(
+    "GIF",
+    rb"GIF8[79]a",
+    (".gif",),
+    colours=_PLAIN,
+    dtypes=("bool", "uint8"),
+    alpha=True,
+    pages="animation",
+    longest_side=65_535,
+    keeps=("duration", "comment"),
+)
+BMP = Format(
+    "BMP",
+    rb"BM.{12}[\x0c-\x7c]\0\0\0",
+    (".bmp",),
+    colours=_PLAIN,
+    dtypes=("bool", "uint8"),
+    keeps=("dpi",),
+)
+PNM = Format(
+    "PNM",
+    rb"P[1-6f]\s",
+    (".pnm", ".pbm", ".pgm", ".ppm"),
+    colours=_PLAIN,
+    dtypes=_TO_16_BITS,
+    keeps=("bits",),
+)
+NPY = Format("NPY", rb"\x93NUMPY", (".npy",), colours=_ALL_COLOURS, dtypes=None)
+PDF = Format("PDF", rb".*%PDF-\d", (".pdf",), extra="pdf")
+FORMATS = (PNG, JPEG, TIFF, WEBP, AVIF, HEIC, GIF, BMP, PNM, NPY, PDF)
 
 READ_SUFFIXES = frozenset(s for f in FORMATS if f is not PDF for s in f.suffixes)
 WRITE_SUFFIXES = tuple(s for f in FORMATS if f.colours for s in f.suffixes)
@@ -162,4 +199,6 @@ def _objection(candidate: Format, picture: Picture, pages: int) -> str | None:
         return f"{depth}-bit samples" if dtype.kind in "bu" else f"{dtype.name} samples"
     if picture.alpha is not None and not candidate.alpha:
         return "transparency"
+    if max(picture.pixels.shape[:2]) > candidate.longest_side:
+        return f"a side of more than {candidate.longest_side:,} pixels"
     return None

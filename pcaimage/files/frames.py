@@ -18,26 +18,41 @@ from pcaimage.files.formats import Loader, PageSink
 from pcaimage.files.orientation import upright
 from pcaimage.metadata import Metadata
 from pcaimage.picture import Picture
-from pcaimage.pillow_images import from_pillow, info_from_metadata, to_pillow, valid_dpi
+from pcaimage.pillow_images import (
+    from_pillow,
+    info_from_metadata,
+    metadata_from_info,
+    to_pillow,
+    valid_dpi,
+)
 
 
-def loaders(image: Image.Image, metadata: Metadata | None = None) -> list[Loader]:
-    """One for each frame. `metadata` stands in for what Pillow reports."""
+def loaders(
+    image: Image.Image,
+    metadata: Metadata | None = None,
+    decode: Callable[[int, Metadata], Picture] | None = None,
+) -> list[Loader]:
+    """One for each frame. `metadata` and `decode` stand in for Pillow's where it falls short."""
     limits.check_page(image.height, image.width)
     count = getattr(image, "n_frames", 1)
     limits.check_pages(count)
     # Pillow gives a GIF's first frame as a palette, and all that follow as RGB or RGBA.
     mode = None if count == 1 else _animation_mode(image)
-    plays = image.info.get("loop", 1)
+    plays = image.info.get("loop", 1 if image.format == "GIF" else 0)
+    shared = metadata or metadata_from_info(image.info)
 
     def load(index: int) -> Picture:
         image.seek(index)
-        image.load()
-        picture = from_pillow(image if mode in (None, image.mode) else image.convert(mode))
-        held = replace(metadata or picture.metadata, colour=picture.colour)
+        held = shared
         if count > 1:
+            image.load()  # which is when Pillow learns the duration
             held = replace(held, duration=float(image.info.get("duration", 0)), plays=plays)
-        return upright(with_exif_dpi(replace(picture, metadata=held)))
+        if decode:
+            picture = decode(index, held)
+        else:
+            picture = from_pillow(image.convert(mode) if mode else image)
+            picture = replace(picture, metadata=replace(held, colour=picture.colour))
+        return upright(with_exif_dpi(picture))
 
     return [partial(load, index) for index in range(count)]
 
@@ -74,11 +89,6 @@ def writer(
         if not (name == "GIF" and first.plays == 1):  # a GIF plays once by having no count
             options["loop"] = first.plays or 0
     images[0].save(file, name, **options)
-
-
-def check_side(picture: Picture, name: str, longest: int) -> None:
-    if max(picture.pixels.shape[:2]) > longest:
-        raise SettingError(f"{name} cannot hold a side of more than {longest:,} pixels: use .png")
 
 
 def _animation_mode(image: Image.Image) -> str:

@@ -18,7 +18,6 @@ from pcaimage.pillow_images import from_pillow, info_from_metadata, to_pillow
 
 _log = logging.getLogger("pcaimage")
 
-LONGEST_SIDE = 65_500
 _QUALITY = 95
 _SEGMENT_ROOM = 65_490  # what a segment holds after its label
 _IPTC_RESOURCE = 0x0404
@@ -49,7 +48,6 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
 @contextmanager
 def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
     def write(picture: Picture) -> None:
-        frames.check_side(picture, "JPEG", LONGEST_SIDE)
         options = info_from_metadata(picture.metadata)
         if picture.metadata.iptc:
             options["iptc"] = picture.metadata.iptc

@@ -22,7 +22,7 @@ def upright(picture: Picture, orientation: int | None = None) -> Picture:
     if metadata.xmp and (match := _IN_XMP.search(metadata.xmp)):
         metadata = replace(metadata, xmp=_IN_XMP.sub(rb"\g<1>1", metadata.xmp))
         orientation = orientation or int(match[2])
-    if orientation not in range(2, 9):
+    if orientation is None or orientation not in range(2, 9):
         return replace(picture, metadata=metadata)
     if orientation >= 5 and metadata.dpi:
         metadata = replace(metadata, dpi=(metadata.dpi[1], metadata.dpi[0]))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from itertools import count as counting
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -31,16 +31,18 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     limits.check_page(height, width)
     if colour_type not in _CHANNELS:
         raise ValueError(f"there is no colour type {colour_type}")
-    data = storage.mapped_bytes(file)
+    data: Any = np.memmap(file, np.uint8, "r")
     chunks = list(png_chunks.split(data.data))
     named = dict(chunks)
+    if "IDAT" not in named:
+        raise ValueError("it has no pixels")
     metadata = png_chunks.to_metadata(chunks)
 
     def load() -> Picture:
         channels = _CHANNELS[colour_type] + ("tRNS" in named and colour_type < _GREY_ALPHA)
         shape = (height, width, channels) if channels > 1 else (height, width)
         decoded = storage.new_pixels(shape, np.uint16 if depth == 16 else np.uint8)
-        imagecodecs.png_decode(data.data, out=decoded)
+        imagecodecs.png_decode(data, out=decoded)
         storage.release(data)
         bits = max(named.get("sBIT", b"\x10"), default=16)
         shallow = depth == 16 and 8 < bits < 16 and _is_scaled_from(decoded, bits)
@@ -50,7 +52,7 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
         if colour_type == _PALETTE:
             picture = samples.without_unused_colour(picture)
         elif depth == 1:
-            picture = replace(picture, pixels=storage.converted(np.bool_, picture.pixels))
+            picture = replace(picture, pixels=storage.converted(lambda v: v > 0, picture.pixels))
         return upright(picture)
 
     if "acTL" not in named:
@@ -111,7 +113,7 @@ def _encode(picture: Picture) -> tuple[bytes, list[bytes | memoryview]]:
         channels = storage.converted(lambda strip: _scaled_up(strip, bits), channels)
     encoded = imagecodecs.png_encode(channels, level=_LEVEL)
     colour_type = _COLOUR_TYPES[channels.shape[2] if channels.ndim == 3 else 1]
-    compressed = [body for name, body in png_chunks.split(encoded) if name == "IDAT"]
+    compressed = [body for name, body in png_chunks.split(memoryview(encoded)) if name == "IDAT"]
     return _HEADER.pack(width, height, depth, colour_type), compressed
 
 

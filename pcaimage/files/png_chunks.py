@@ -14,7 +14,7 @@ from pcaimage.metadata import COLOUR_CHUNKS, Metadata
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 Chunk = tuple[str, bytes | memoryview]
 
-_METRES_PER_INCH = 0.0254
+METRES_PER_INCH = 0.0254
 _XMP_KEYWORD = "XML:com.adobe.xmp"
 _RAW_PROFILE = "Raw profile type "  # ImageMagick's way, and the only one for IPTC
 _HOLDING_METADATA = (*COLOUR_CHUNKS, "iCCP", "pHYs", "eXIf", "tEXt", "zTXt", "iTXt")
@@ -98,7 +98,7 @@ def from_metadata(metadata: Metadata) -> Iterator[Chunk]:
     if metadata.icc_profile:
         yield "iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc_profile)
     if metadata.dpi:
-        per_metre = (min(round(dpi / _METRES_PER_INCH), 2**31 - 1) for dpi in metadata.dpi)
+        per_metre = (min(round(dpi / METRES_PER_INCH), 2**31 - 1) for dpi in metadata.dpi)
         yield "pHYs", struct.pack(">IIB", *per_metre, 1)
     if metadata.exif:
         yield "eXIf", metadata.exif
@@ -119,12 +119,16 @@ def _text(keyword: str, words: str) -> Chunk:
     return "iTXt", label + bytes(5) + words.encode()
 
 
+def dpi_from_per_metre(across: int, down: int) -> tuple[float, float] | None:
+    return (_per_inch(across), _per_inch(down)) if across > 0 and down > 0 else None
+
+
 def _dpi(body: bytes) -> tuple[float, float] | None:
     across, down, in_metres = struct.unpack(">IIB", body)
-    return (_per_inch(across), _per_inch(down)) if in_metres and across and down else None
+    return dpi_from_per_metre(across, down) if in_metres else None
 
 
 def _per_inch(per_metre: int) -> float:
     """300 dpi is stored as 11811 per metre, and should not come back as 299.9994."""
-    exact = per_metre * _METRES_PER_INCH
-    return float(round(exact)) if abs(exact - round(exact)) < _METRES_PER_INCH < exact else exact
+    exact = per_metre * METRES_PER_INCH
+    return float(round(exact)) if abs(exact - round(exact)) < METRES_PER_INCH < exact else exact

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from pcaimage import limits
-from pcaimage.errors import PcaImageError, PictureError, SettingError
+from pcaimage.errors import LimitError, PcaImageError, PictureError, SettingError
 from pcaimage.files import formats, sources
 from pcaimage.files.sources import PathLike
 
@@ -83,6 +83,8 @@ def blaming_the_file(found: formats.Format) -> Iterator[None]:
         raise
     except Exception as error:
         detail = " ".join(str(error).split()) or type(error).__name__
+        if type(error).__name__ == "DecompressionBombError":  # Pillow may not be imported
+            raise LimitError(f"too large to read as {found.name} ({detail})") from error
         raise PictureError(f"the {found.name} file is damaged or cut short ({detail})") from error
 
 

@@ -164,18 +164,16 @@ def _fax(white: np.ndarray) -> dict[str, Any]:
 
 def _continuous_tone(channels: np.ndarray, picture: Picture) -> dict[str, Any]:
     rows = max(1, _STRIP_BYTES // channels[0].nbytes)
-    bits = picture.metadata.bits
+    bits = picture.metadata.bits or 0
     options: dict[str, Any] = {"photometric": _PHOTOMETRICS[picture.colour], "rowsperstrip": rows}
     if channels.ndim == 3:
         unnamed = picture.bands - 1 if picture.colour == "bands" else 0
         extra = ["unspecified"] * unnamed + ["unassalpha"] * (picture.alpha is not None)
         options |= {"planarconfig": "contig", "extrasamples": extra or None}
-    is_packed = (
-        channels.dtype.kind == "u" and bits and 4 * channels.itemsize < bits < 8 * channels.itemsize
-    )
+    is_packed = channels.dtype.kind == "u" and 4 * channels.itemsize < bits < 8 * channels.itemsize
     differenced = channels.dtype.kind in "iu" and channels.itemsize <= 4
 
-    def encode(strip: np.ndarray) -> bytes:
+    def encode(strip: Any) -> bytes:
         if strip.dtype == bool:
             strip = np.packbits(strip.reshape(len(strip), -1), axis=1)
         elif is_packed:

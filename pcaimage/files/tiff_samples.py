@@ -1,6 +1,7 @@
 """Decodes a TIFF page. tifffile gives the values as they are stored; this gives them as meant."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -94,8 +95,8 @@ def _through_libtiff(page: tifffile.TiffPage) -> np.ndarray:
     import imagecodecs
 
     file = page.parent.filehandle
-    data = file.memmap_array(np.uint8, (file.size,))
-    rgb = imagecodecs.tiff_decode(data.data, index=page.index, asrgb=True)[..., :3]
+    data: Any = file.memmap_array(np.uint8, (file.size,))
+    rgb = imagecodecs.tiff_decode(data, index=page.index, asrgb=True)[..., :3]
     # libtiff has done the mirroring part of the orientation, which is applied in full later.
     orientation = page.tags.valueof(274, 1)
     rgb = rgb[::-1] if orientation in (3, 4, 7, 8) else rgb
@@ -123,16 +124,8 @@ def _split_alpha(
     band = marked[0]
     alpha = storage.contiguous(values[..., band])
     pixels = storage.converted(lambda strip: np.delete(strip, band, axis=2), values)
-
-    def straightened(colour: np.ndarray, opacity: np.ndarray) -> np.ndarray:
-        share = opacity[..., None] / white
-        straight = colour / np.where(share > 0, share, 1)
-        if colour.dtype.kind != "f":
-            straight = np.minimum(np.rint(straight), white)
-        return straight.astype(colour.dtype)
-
     if EXTRASAMPLE.ASSOCALPHA in kinds:
-        pixels = storage.converted(straightened, pixels, alpha)
+        pixels = samples.unpremultiplied(pixels, alpha, white)
     return pixels, alpha
 
 

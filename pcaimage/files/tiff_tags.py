@@ -17,8 +17,8 @@ _BYTE, _LONG, _UNDEFINED, _LONG8 = 1, 4, 7, 16
 # Pixel scale, tie points, transformation, the keys with their two tables, GDAL's notes, RPCs.
 _GEO = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 50844)
 # Who, what and when. Other formats keep these in the first directory of their EXIF.
-_DESCRIPTIVE = (269, 270, 271, 272, 285, 297, 305, 306, 315, 316, 18246, 18249, 33432)
-_DESCRIPTIVE += tuple(range(40091, 40096))
+_WINDOWS_NOTES = (18246, 18249, *range(40091, 40096))
+_DESCRIPTIVE = (269, 270, 271, 272, 285, 297, 305, 306, 315, 316, 33432, *_WINDOWS_NOTES)
 _POINTERS = {exif.EXIF_DIRECTORY: "ExifTag", exif.GPS_DIRECTORY: "GPSTag"}
 _KEPT = {*_GEO, *_DESCRIPTIVE, *_POINTERS, _XMP, _IPTC, _ICC_PROFILE, _NODATA}
 _LAST_STRUCTURAL = 600  # up to here, tags say how the samples are stored

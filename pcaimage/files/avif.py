@@ -1,0 +1,60 @@
+"""AVIF: metadata and 8-bit pixels through Pillow, which would cut deeper ones to 8 bits."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import BinaryIO
+
+from PIL.AvifImagePlugin import AvifImageFile
+
+from pcaimage import samples
+from pcaimage.files import cicp, frames
+from pcaimage.files.formats import Loader, PageSink
+from pcaimage.metadata import Metadata
+from pcaimage.picture import Picture
+from pcaimage.pillow_images import metadata_from_info
+
+_log = logging.getLogger("pcaimage")
+
+_DEEP, _TWELVE_BITS = 0x40, 0x20  # flags in the third byte of an av1C box
+_ATTACHMENTS = {b"tmap": "an HDR gain map", b"auxiliary:depth": "a depth map"}
+
+
+@contextmanager
+def pages(file: BinaryIO) -> Iterator[list[Loader]]:
+    data = file.read()
+    file.seek(0)
+    image = AvifImageFile(file)
+    # Neither library reports the depth or the colour space; the boxes before the pixels do.
+    boxes = data[: data.find(b"mdat")]
+    flags = re.findall(rb"av1C..(.)", boxes, re.DOTALL)
+    bits = max((12 if f & _TWELVE_BITS else 10 if f & _DEEP else 8 for (f,) in flags), default=8)
+    metadata = metadata_from_info(image.info)
+    if not metadata.icc_profile and (m := re.search(rb"colrnclx\0(.)\0(.)", boxes, re.DOTALL)):
+        metadata = replace(metadata, colour_chunks=cicp.chunks(ord(m[1]), ord(m[2])))
+
+    def deep_frame(index: int, metadata: Metadata) -> Picture:
+        import imagecodecs
+
+        channels = imagecodecs.avif_decode(data, index)
+        return samples.from_channels(
+            channels, replace(metadata, bits=bits if channels.itemsize > 1 else None)
+        )
+
+    def load(index: int, loader: Loader) -> Picture:
+        dropped = [name for mark, name in _ATTACHMENTS.items() if mark in boxes]
+        if dropped and index == 0:
+            _log.warning("dropped %s", " and ".join(dropped))
+        return loader()
+
+    loaders = frames.loaders(image, metadata, deep_frame if bits > 8 else None)
+    yield [partial(load, index, loader) for index, loader in enumerate(loaders)]
+
+
+def writer(file: BinaryIO, count: int) -> AbstractContextManager[PageSink]:
+    # libavif codes alpha at the same quality, and only 100 keeps it exact. Its bytes differ
+    # between one thread and several, but not among several.
+    return frames.writer(file, "AVIF", quality=100, subsampling="4:4:4", speed=8, max_threads=2)
