@@ -17,6 +17,11 @@ class Layout:
     method: str = "patches"
     patch: int = 8
 
+    @classmethod
+    def for_k(cls, channels: int, method: str | None = None, patch: int = 8) -> "Layout":
+        """The layout in which k counts components: by default patches, or bands for a cube."""
+        return cls(method or ("patches" if channels <= 4 else "bands"), patch)
+
     def sample_shape(self, shape: Shape) -> tuple[int, int, int]:
         """The height, width and channels of one sample."""
         sides = {"patches": (self.patch, self.patch), "rows": (1, shape[1]), "bands": (1, 1)}

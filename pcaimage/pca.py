@@ -24,7 +24,9 @@ class NotFittedError(SettingError, AttributeError):
 
 
 @dataclass(frozen=True)
-class _Fit:
+class Fit:
+    """What a decomposition finds; `PCA` documents the parts."""
+
     samples: int
     mean: np.ndarray
     scale: np.ndarray
@@ -51,11 +53,11 @@ class PCA:
         self.n_components = n_components
         self.standardize = standardize
         self._moments: _Moments | None = None
-        self._fit: _Fit | None = None
+        self._fit: Fit | None = None
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the components of X, forgetting earlier data."""
-        table = _as_table(X)
+        table = as_table(X)
         self._check_settings(min(table.shape))
         self._moments = self._fit = None
         if len(table) < table.shape[1]:
@@ -68,7 +70,7 @@ class PCA:
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
         """Add samples. The result is that of one `fit` on them all, and is found on first use."""
-        table = _as_table(X, len(self._moments.shift) if self._moments else None)
+        table = as_table(X, len(self._moments.shift) if self._moments else None)
         self._check_settings(table.shape[1])
         if self._fit and not self._moments:
             raise SettingError("partial_fit cannot continue a fit on fewer samples than variables")
@@ -79,22 +81,22 @@ class PCA:
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The scores of X, shaped (samples, components); float32 if X is."""
-        table = _as_table(X, self.n_features_in_)
+        table = as_table(X, self.n_features_in_)
         weights = (self.components_ / self.scale_).T
         scores: np.ndarray = np.empty((len(table), self.n_components_), _float_type(table))
         for rows in spans(table):
             with np.errstate(invalid="ignore"):
                 scores[rows] = (table[rows] - self.mean_) @ weights
-            _require_finite(scores[rows])
+            require_finite(scores[rows])
         return scores
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> np.ndarray:
-        table = _as_table(X)
+        table = as_table(X)
         return self.fit(table).transform(table)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """The samples that have these scores. Fewer columns use only the leading components."""
-        scores = _as_table(X)
+        scores = as_table(X)
         if scores.shape[1] > self.n_components_:
             raise PictureError(f"{scores.shape[1]} scores for {self.n_components_} components")
         samples = scores @ (self.components_[: scores.shape[1]] * self.scale_)
@@ -174,7 +176,7 @@ class PCA:
 
         return Tags(None, TargetTags(required=False), TransformerTags(["float64", "float32"]))
 
-    def _result(self) -> _Fit:
+    def _result(self) -> Fit:
         if self._fit is None:
             if self._moments is None:
                 raise NotFittedError("this PCA is not fitted yet: call fit or partial_fit first")
@@ -207,16 +209,16 @@ class PCA:
         varies = deviation > 16 * _EPSILON * np.abs(mean)
         return np.where(varies & self.standardize, deviation, 1.0)
 
-    def _fit_covariance(self, moments: "_Moments") -> _Fit:
+    def _fit_covariance(self, moments: "_Moments") -> Fit:
         mean, covariance = moments.mean(), moments.covariance()
         scale = self._scale(covariance.diagonal(), mean)
         if self.standardize:
             covariance /= np.outer(scale, scale)
         spectrum, vectors = _eigen(covariance, moments.count)
         components = vectors[: self._count(spectrum, moments.count)].copy()
-        return _Fit(moments.count, mean, scale, spectrum, _fix_signs(components))
+        return Fit(moments.count, mean, scale, spectrum, fix_signs(components))
 
-    def _fit_gram(self, table: np.ndarray) -> _Fit:
+    def _fit_gram(self, table: np.ndarray) -> Fit:
         samples, variables = table.shape
         freedom = max(samples - 1, 1)
         mean, scale = np.empty(variables), np.ones(variables)
@@ -233,7 +235,7 @@ class PCA:
                     scale[columns] = self._scale(variance, mean[columns])
                     block /= scale[columns]
                 gram += block @ block.T
-        _require_finite(gram.diagonal())
+        require_finite(gram.diagonal())
         gram /= freedom
         spectrum, vectors = _eigen(gram, samples)
         mixes = vectors[: self._count(spectrum, samples)].copy()
@@ -241,7 +243,7 @@ class PCA:
         for columns in spans(table, axis=1):
             components[:, columns] = mixes @ (table[:, columns] - mean[columns]) / scale[columns]
         _orthonormalise(components, spectrum[: len(mixes)])
-        return _Fit(samples, mean, scale, spectrum, _fix_signs(components))
+        return Fit(samples, mean, scale, spectrum, fix_signs(components))
 
 
 def count_for_share(spectrum: np.ndarray, share: float) -> int:
@@ -272,7 +274,7 @@ class _Moments:
             for block in self._shifted_blocks(table, keep_float32):
                 products += block.T @ block
                 sums += np.ones(len(block), block.dtype) @ block
-        _require_finite(products.diagonal())
+        require_finite(products.diagonal())
         self.count += len(table)
         self.sums += sums
         self.products += products
@@ -317,7 +319,7 @@ def _shift_for(table: np.ndarray) -> np.ndarray:
         return np.zeros_like(median) if (np.abs(median) <= 2 * (high - low)).all() else median
 
 
-def _as_table(data: ArrayLike, variables: int | None = None) -> np.ndarray:
+def as_table(data: ArrayLike, variables: int | None = None) -> np.ndarray:
     try:
         table = np.asarray(data)
         if table.dtype == object:
@@ -335,7 +337,7 @@ def _as_table(data: ArrayLike, variables: int | None = None) -> np.ndarray:
     return table
 
 
-def _require_finite(values: np.ndarray) -> None:
+def require_finite(values: np.ndarray) -> None:
     if not np.isfinite(values).all():
         raise PictureError("the data holds NaN, infinity or values too large to square")
 
@@ -381,7 +383,7 @@ def _orthonormalise(components: np.ndarray, variances: np.ndarray) -> None:
         weak[:] = np.linalg.qr(weak.T).Q.T
 
 
-def _fix_signs(components: np.ndarray) -> np.ndarray:
+def fix_signs(components: np.ndarray) -> np.ndarray:
     for component in components:
         if component[np.abs(component).argmax()] < 0:
             component *= -1

@@ -1,0 +1,1 @@
+"""Sweeps over k, shown as a figure or as an interactive page."""

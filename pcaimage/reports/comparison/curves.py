@@ -1,0 +1,73 @@
+"""The charts under a comparison, described once for both the figure and the page."""
+
+import math
+from typing import NamedTuple
+
+from pcaimage.reports import text
+from pcaimage.reports.comparison.results import Comparison
+from pcaimage.reports.palette import COLOURS, MUTED
+
+_PEER_COLOURS = {"psnr_mode": "#222222", "jpeg": "#8a939e", "webp": "#8c6d31", "avif": "#7b4fbf"}
+_K = "Components kept, k"
+_PSNR = "PSNR (dB)"
+
+
+class Line(NamedTuple):
+    """A layout's results, or with `dashed` a peer's. One with no x is a level across the chart."""
+
+    name: str
+    colour: str
+    x: list[float]
+    y: list[float]
+    dashed: bool = False
+
+
+class Chart(NamedTuple):
+    title: str
+    xlabel: str
+    ylabel: str
+    lines: list[Line]  # one for each layout first, with a point for each k
+    x_is_k: bool = True
+    log_y: bool = False
+    y_unit: str = ""
+
+
+def charts_of(comparison: Comparison) -> list[Chart]:
+    def lines(x: str, y: str) -> list[Line]:
+        return [
+            Line(
+                one.name, COLOURS[i % len(COLOURS)], one.column(x).tolist(), one.column(y).tolist()
+            )
+            for i, one in enumerate(comparison.series)
+        ]
+
+    if comparison.noisy and comparison.automatic:
+        levels = (comparison.automatic, "#222222"), (comparison.noisy, MUTED)
+        charts = []
+        for key, label, spell in (
+            ("psnr", _PSNR, text.decibels),
+            ("ssim", "SSIM", "{:.3f}".format),
+        ):
+            others = [
+                Line(f"{point.name}: {spell(level)}", colour, [], [level], dashed=True)
+                for point, colour in levels
+                if math.isfinite(level := point.figures[key])
+            ]
+            charts.append(Chart(f"{key.upper()} against k", _K, label, lines("k", key) + others))
+        return charts
+    peers = [
+        Line(
+            peer.name,
+            _PEER_COLOURS[peer.key],
+            peer.bits_per_pixel.tolist(),
+            peer.psnr.tolist(),
+            True,
+        )
+        for peer in comparison.peers
+    ]
+    rates = lines("bits_per_pixel", "psnr") + peers
+    return [
+        Chart("Quality", _K, _PSNR, lines("k", "psnr")),
+        Chart("Compression", _K, "Ratio", lines("k", "ratio"), log_y=True, y_unit=":1"),
+        Chart("Quality for the size", "Bits per pixel", _PSNR, rates, x_is_k=False),
+    ]
