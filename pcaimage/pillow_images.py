@@ -50,6 +50,7 @@ def metadata_from_info(info: dict[Any, Any]) -> Metadata:
     block = info.get("exif")
     block = block.tobytes() if isinstance(block, Image.Exif) else block
     comment = _as_bytes(info.get("comment"))
+    limits.check_metadata(sum(len(value) for value in info.values() if isinstance(value, bytes)))
     return Metadata(
         icc_profile=info.get("icc_profile") or None,
         dpi=valid_dpi(info.get("dpi")),

@@ -1,6 +1,7 @@
 """Scanned PDFs. Pages are never rendered: the embedded images are read, and replaced in place."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ _log = logging.getLogger("pcaimage")
 _POINTS_PER_INCH = 72
 _ASPECT_TOLERANCE = 0.02
 _SIGNATURES_EXIST = 1
+_TAIL_BYTES = 1024
 
 
 class _Placed(NamedTuple):
@@ -67,10 +69,15 @@ def map_images(file: BinaryIO, output: BinaryIO, change: Callable[[Picture], Pic
 
 def _opened(file: BinaryIO) -> pikepdf.Pdf:
     with blaming_the_file(formats.PDF):
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        is_finished = b"%%EOF" in file.read()
+        file.seek(0)
         try:
             pdf = pikepdf.open(file, suppress_warnings=True)
         except pikepdf.PasswordError as error:
             raise PictureError("the PDF is locked by a password: save an unlocked copy") from error
+        if pdf.get_warnings() and not is_finished:  # qpdf would make do with the pages that remain
+            raise EOFError("it ends early")
         limits.check_pages(len(pdf.pages))
         return pdf
 
@@ -130,7 +137,7 @@ def _save(pdf: pikepdf.Pdf, output: BinaryIO) -> None:
     try:
         pdf.save(
             output,
-            stream_decode_level=pikepdf.StreamDecodeLevel.none,
+            stream_decode_level=None if pdf.is_encrypted else pikepdf.StreamDecodeLevel.none,
             fix_metadata_version=False,
             encryption=pdf.is_encrypted or None,
             deterministic_id=not pdf.is_encrypted,  # the same command then gives the same bytes

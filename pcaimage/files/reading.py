@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -83,6 +84,7 @@ def blaming_the_file(found: formats.Format) -> Iterator[None]:
         raise
     except Exception as error:
         detail = " ".join(str(error).split()) or type(error).__name__
+        detail = "it ends early" if isinstance(error, struct.error) else detail
         if type(error).__name__ == "DecompressionBombError":  # Pillow may not be imported
             raise LimitError(f"too large to read as {found.name} ({detail})") from error
         raise PictureError(f"the {found.name} file is damaged or cut short ({detail})") from error

@@ -1,0 +1,87 @@
+import errno
+import io
+import os
+import sys
+import threading
+
+import pytest
+
+from pcaimage import FileError, files
+from pcaimage.files import atomic
+from pcaimage.picture import Picture
+
+
+@pytest.fixture
+def existing(tmp_path):
+    path = tmp_path / "out"
+    path.write_bytes(b"old")
+    return path
+
+
+def test_an_existing_file_is_replaced_only_with_force(existing):
+    with pytest.raises(FileError, match="--force"):
+        files.write_bytes(existing, b"new")
+    assert existing.read_bytes() == b"old"
+    files.write_bytes(existing, b"new", force=True)
+    assert existing.read_bytes() == b"new"
+    assert list(existing.parent.iterdir()) == [existing]
+
+
+def test_the_same_bytes_need_no_force(existing):
+    files.write_bytes(existing, b"old")
+    assert list(existing.parent.iterdir()) == [existing]
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_an_input_is_not_overwritten_under_another_name(existing, link):
+    link(existing, existing.with_name("alias"))
+    with pytest.raises(FileError, match="never overwritten"):
+        files.write_bytes(existing.with_name("alias"), b"new", force=True, inputs=[existing])
+    assert existing.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize(
+    "thrown, caught",
+    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space"), FileError)],
+)
+def test_a_failed_write_leaves_nothing(existing, thrown, caught):
+    with pytest.raises(caught), atomic.writing(existing, force=True) as file:
+        file.write(b"half")
+        raise thrown
+    assert existing.read_bytes() == b"old"
+    assert list(existing.parent.iterdir()) == [existing]
+
+
+def test_replacing_keeps_links_and_permissions(existing):
+    existing.chmod(0o600)
+    link = existing.with_name("link")
+    link.symlink_to(existing)
+    files.write_bytes(link, b"new", force=True)
+    assert link.is_symlink() and existing.read_bytes() == b"new"
+    assert existing.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name, cause", [("missing/out", "no such file"), (".", "folder")])
+def test_an_unwritable_target_is_named(tmp_path, name, cause):
+    with pytest.raises(FileError, match=f"{tmp_path}.*{cause}"):
+        files.write_bytes(tmp_path / name, b"new")
+
+
+def test_a_named_pipe_is_written_through_and_read(tmp_path, noise):
+    pipe, pixels = tmp_path / "pipe", noise((5, 6))
+    os.mkfifo(pipe)
+    writer = threading.Thread(target=files.write_pages, args=(pipe, [Picture(pixels)]))
+    writer.start()
+    assert (files.read_picture(pipe).pixels == pixels).all()
+    writer.join()
+    assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize("dtype, start", [("uint8", b"\x89PNG"), ("float32", b"\x93NUM")])
+def test_standard_streams(monkeypatch, capsysbinary, noise, dtype, start):
+    pixels = noise((5, 6), dtype)
+    files.write_pages("-", [Picture(pixels)])
+    data = capsysbinary.readouterr().out
+    assert data.startswith(start)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert (files.read_picture("-").pixels == pixels).all()
