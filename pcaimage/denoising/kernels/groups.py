@@ -1,0 +1,209 @@
+"""Shrinks the small principal components of groups of similar patches, 16 groups at a time.
+
+With a group's centred patches as the rows of X, the matrix `I - r inv(X X' + r I)` scales the
+principal component of eigenvalue e by `e / (e + r)`. No eigendecomposition is needed.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pcaimage.compiled.jit import kernel, routine
+from pcaimage.compiled.simd import LANES, lane, load, store
+from pcaimage.denoising.kernels.matrices import get, gram, invert, mirror, multiply, put
+from pcaimage.denoising.kernels.vectors import (
+    HALF,
+    add_halves,
+    filled,
+    load_halves,
+    square_root,
+    transpose_halves,
+)
+
+# This share of the trace is added before inverting, so that float32 can invert any group. It
+# raises the gains, so a group that dwarfs its noise is left as it is.
+_JITTER = 4e-6
+
+
+class Shrinkage(NamedTuple):
+    patch: int
+    ridge: float  # the eigenvalue that is halved, for noise of variance 1
+    sharpenings: int  # each one pushes the gains further towards 0 and 1
+    guided: bool  # whether the components come from a guide, or from the noisy patches
+    guide_mean: float  # how far a group's mean moves to the guide's
+
+
+class Planes(NamedTuple):
+    """Arrays (planes, height, pitch), with at least HALF spare columns."""
+
+    noisy: Any
+    guide: Any
+    noise: Any  # (height, pitch): the deviation of the noise in the patch at each corner
+    total: Any  # receives the weighted patches
+    weights: Any  # (height, pitch, 2): receives, at each corner, weight and weight / noise
+
+
+class Workspace(NamedTuple):
+    """Matrices in the sense of `matrices`. Rows of patches have HALF spare columns."""
+
+    patches: Any  # the row after the last member holds the mean
+    model: Any
+    gains: Any
+    spare: Any
+    cube: Any
+    vector: Any  # (LANES,)
+    taper: Any  # the weight of each row and column of a patch, then HALF zeros
+
+
+@routine()
+def _gather(planes: Any, patch: int, corners: Any, out: Any) -> None:
+    count, height, pitch = planes.shape
+    for member in range(len(corners)):
+        c = corners[member]
+        for plane in range(count):
+            for x in range(0, patch, HALF):
+                width = min(patch - x, HALF)
+                for y in range(patch):
+                    at = (plane * height + y) * pitch + x
+                    rows = (
+                        load_halves(planes, at + c[0], at + c[8]),
+                        load_halves(planes, at + c[1], at + c[9]),
+                        load_halves(planes, at + c[2], at + c[10]),
+                        load_halves(planes, at + c[3], at + c[11]),
+                        load_halves(planes, at + c[4], at + c[12]),
+                        load_halves(planes, at + c[5], at + c[13]),
+                        load_halves(planes, at + c[6], at + c[14]),
+                        load_halves(planes, at + c[7], at + c[15]),
+                    )
+                    # Values from beyond the patch are overwritten by its next row.
+                    column = (plane * patch + x) * patch + y * width
+                    for values in transpose_halves(rows):
+                        put(out, member, column, values)
+                        column += 1
+
+
+@routine()
+def _centre(patches: Any, members: int, length: int) -> None:
+    for column in range(length):
+        mean = filled(0)
+        for member in range(members):
+            mean += get(patches, member, column)
+        mean /= members
+        put(patches, members, column, mean)
+        for member in range(members):
+            put(patches, member, column, get(patches, member, column) - mean)
+
+
+@routine(inline=True)
+def _restored(work: Workspace, member: int, mean_row: int, column: int, weight: Any) -> Any:
+    return (get(work.model, member, column) + get(work.patches, mean_row, column)) * weight
+
+
+@routine()
+def _scatter(work: Workspace, patch: int, corners: Any, member: int, weight: Any, out: Any) -> None:
+    count, height, pitch = out.shape
+    c, mean, taper = corners[member], len(corners), work.taper
+    for plane in range(count):
+        for x in range(0, patch, HALF):
+            width = min(patch - x, HALF)
+            for y in range(patch):
+                k, w = (plane * patch + x) * patch + y * width, weight * taper[y]
+                columns = (
+                    _restored(work, member, mean, k, w * taper[x]),
+                    _restored(work, member, mean, k + 1, w * taper[x + 1]),
+                    _restored(work, member, mean, k + 2, w * taper[x + 2]),
+                    _restored(work, member, mean, k + 3, w * taper[x + 3]),
+                    _restored(work, member, mean, k + 4, w * taper[x + 4]),
+                    _restored(work, member, mean, k + 5, w * taper[x + 5]),
+                    _restored(work, member, mean, k + 6, w * taper[x + 6]),
+                    _restored(work, member, mean, k + 7, w * taper[x + 7]),
+                )
+                at, group = (plane * height + y) * pitch + x, 0
+                for values in transpose_halves(columns):
+                    add_halves(out, at + c[group], at + c[group + HALF], values)
+                    group += 1
+
+
+@routine()
+def _group_means(values: Any, corners: Any, vector: Any) -> Any:
+    for group in range(LANES):
+        total = np.float32(0)
+        for member in range(len(corners)):
+            total += values.flat[np.uintp(corners[member, group])]
+        vector[group] = total
+    return load(vector, 0) / len(corners)
+
+
+@routine()
+def _find_gains(model: Any, members: int, length: int, ridge: Any, work: Workspace) -> None:
+    gains = work.gains
+    gram(model, members, length, np.bool_(False), gains)
+    trace = filled(0)
+    for i in range(members):
+        trace += get(gains, i, i)
+    for i in range(members):
+        put(gains, i, i, get(gains, i, i) + ridge + trace * _JITTER)
+    invert(gains, members, work.spare)
+    mirror(gains, members, ridge * -1, filled(1))
+
+
+@routine()
+def _sharpen(work: Workspace, members: int) -> None:
+    """Take each gain g to 3 g^2 - 2 g^3."""
+    multiply(work.gains, work.gains, members, members, work.spare)
+    multiply(work.spare, work.gains, members, members, work.cube)
+    for i in range(members):
+        for j in range(members):
+            put(work.gains, i, j, get(work.spare, i, j) * 3 - get(work.cube, i, j) * 2)
+
+
+@routine(inline=True)
+def _weight(gains: Any, members: int, member: int) -> Any:
+    """The noise variance that a filtered patch keeps, to the power -1.25."""
+    kept = filled(1 / members)
+    for other in range(members):
+        kept += get(gains, member, other) * get(gains, member, other)
+    return filled(1) / (kept * square_root(square_root(kept)))
+
+
+@kernel()
+def shrink_groups(planes: Planes, batches: Any, shrinkage: Shrinkage, work: Workspace) -> None:
+    """Filter the groups `batches[batch, member, lane]` and add them to the planes' totals."""
+    patch, members = shrinkage.patch, batches.shape[1]
+    length = len(planes.noisy) * patch * patch
+    for batch in range(len(batches)):
+        corners = batches[batch]
+        _gather(planes.noisy, patch, corners, work.patches)
+        _centre(work.patches, members, length)
+        model = work.patches
+        if shrinkage.guided:
+            model = work.model
+            _gather(planes.guide, patch, corners, model)
+            _centre(model, members, length)
+            for column in range(length):
+                mean = get(work.patches, members, column)
+                mean += (get(model, members, column) - mean) * shrinkage.guide_mean
+                put(work.patches, members, column, mean)
+        noise = _group_means(planes.noise, corners, work.vector)
+        _find_gains(model, members, length, noise * noise * shrinkage.ridge, work)
+        for _ in range(shrinkage.sharpenings):
+            _sharpen(work, members)
+        multiply(work.gains, work.patches, members, length, work.model)
+        for member in range(members):
+            weight = _weight(work.gains, members, member)
+            _scatter(work, patch, corners, member, weight, planes.total)
+            store(work.vector, 0, weight / noise)
+            for group in range(LANES):
+                at = np.uintp(2 * corners[member, group])
+                planes.weights.flat[at] += lane(weight, group)
+                planes.weights.flat[at + np.uintp(1)] += work.vector[group]
+
+
+@kernel()
+def correlate(values: Any, step: int, taps: Any) -> None:
+    """Replace values[i] by the sum of taps[j] * values[i + j * step], while whole vectors last."""
+    for at in range(0, values.size - (len(taps) - 1) * step - LANES + 1, LANES):
+        total = filled(0)
+        for tap in range(len(taps)):
+            total += load(values, at + tap * step) * taps[tap]
+        store(values, at, total)

@@ -1,0 +1,164 @@
+"""Linear algebra on 16 small matrices at once, one to a vector lane.
+
+A matrix is an array (rows, pitch, LANES). Sizes are multiples of BLOCK.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pcaimage.compiled.jit import routine
+from pcaimage.compiled.simd import LANES, load, store
+from pcaimage.denoising.kernels.vectors import filled, square_root
+
+BLOCK = 4  # a 4 x 4 block of sums and its 8 operands fit the registers
+
+
+@routine(inline=True)
+def get(matrix: Any, row: int, column: int) -> Any:
+    return load(matrix, (row * matrix.shape[1] + column) * LANES)
+
+
+@routine(inline=True)
+def put(matrix: Any, row: int, column: int, value: Any) -> None:
+    store(matrix, (row * matrix.shape[1] + column) * LANES, value)
+
+
+@routine(inline=True)
+def _four(matrix: Any, at: int, step: int) -> Any:
+    a, b = load(matrix, at), load(matrix, at + step)
+    return a, b, load(matrix, at + 2 * step), load(matrix, at + 3 * step)
+
+
+@routine(inline=True)
+def _add_scaled(sums: Any, scale: Any, values: Any) -> Any:
+    a, b = sums[0] + scale * values[0], sums[1] + scale * values[1]
+    return a, b, sums[2] + scale * values[2], sums[3] + scale * values[3]
+
+
+@routine(inline=True)
+def _block(left: Any, row: int, start: int, stop: int, right: Any, walk: Any) -> Any:
+    """Products of four rows of `left`, over columns start:stop, with four lines of `right`.
+
+    `walk` is where the first line starts, the step to the next line, and the step along a line.
+    """
+    at, across, along = walk
+    pitch = left.shape[1] * LANES
+    s0 = s1 = s2 = s3 = (filled(0), filled(0), filled(0), filled(0))
+    for k in range(start, stop):
+        a, b = _four(left, row * pitch + k * LANES, pitch), _four(right, at + k * along, across)
+        s0, s1 = _add_scaled(s0, a[0], b), _add_scaled(s1, a[1], b)
+        s2, s3 = _add_scaled(s2, a[2], b), _add_scaled(s3, a[3], b)
+    return s0, s1, s2, s3
+
+
+@routine(inline=True)
+def _rows_from(matrix: Any, row: int) -> Any:
+    pitch = matrix.shape[1] * LANES
+    return row * pitch, pitch, LANES
+
+
+@routine(inline=True)
+def _put_four(matrix: Any, row: int, column: int, values: Any) -> None:
+    put(matrix, row, column, values[0])
+    put(matrix, row, column + 1, values[1])
+    put(matrix, row, column + 2, values[2])
+    put(matrix, row, column + 3, values[3])
+
+
+@routine(inline=True)
+def _put_block(matrix: Any, row: int, column: int, block: Any) -> None:
+    _put_four(matrix, row, column, block[0])
+    _put_four(matrix, row + 1, column, block[1])
+    _put_four(matrix, row + 2, column, block[2])
+    _put_four(matrix, row + 3, column, block[3])
+
+
+@routine()
+def multiply(left: Any, right: Any, size: int, columns: int, out: Any) -> None:
+    """out = left (size x size) times right (size x columns)."""
+    for column in range(0, columns, BLOCK):
+        walk = column * LANES, LANES, right.shape[1] * LANES
+        for row in range(0, size, BLOCK):
+            _put_block(out, row, column, _block(left, row, 0, size, right, walk))
+
+
+@routine()
+def gram(rows: Any, size: int, length: int, triangular: bool, out: Any) -> None:
+    """The lower triangle of `rows` times its transpose; `triangular` if it is upper triangular."""
+    for i in range(0, size, BLOCK):
+        for j in range(0, i + 1, BLOCK):
+            block = _block(rows, i, i if triangular else 0, length, rows, _rows_from(rows, j))
+            _put_block(out, i, j, block)
+
+
+@routine()
+def mirror(matrix: Any, size: int, scale: Any, diagonal: Any) -> None:
+    """Make `scale * matrix + diagonal * I`, whole, from a symmetric matrix's lower triangle."""
+    for i in range(size):
+        for j in range(i):
+            value = get(matrix, i, j) * scale
+            put(matrix, i, j, value)
+            put(matrix, j, i, value)
+        put(matrix, i, i, get(matrix, i, i) * scale + diagonal)
+
+
+@routine()
+def _subtract_earlier(target: Any, row: int, start: int, factor: Any, column: int) -> None:
+    block = _block(target, row, start, column, factor, _rows_from(factor, column))
+    pitch = target.shape[1] * LANES
+    at, minus = row * pitch + column * LANES, filled(-1)
+    first = _add_scaled(_four(target, at, LANES), minus, block[0])
+    second = _add_scaled(_four(target, at + pitch, LANES), minus, block[1])
+    third = _add_scaled(_four(target, at + 2 * pitch, LANES), minus, block[2])
+    fourth = _add_scaled(_four(target, at + 3 * pitch, LANES), minus, block[3])
+    _put_block(target, row, column, (first, second, third, fourth))
+
+
+@routine()
+def _factor_diagonal(matrix: Any, first: int) -> None:
+    """Cholesky factor of one diagonal block, with its diagonal stored as reciprocals."""
+    for j in range(first, first + BLOCK):
+        scale = filled(1) / square_root(get(matrix, j, j))
+        put(matrix, j, j, scale)
+        for i in range(j + 1, first + BLOCK):
+            value = get(matrix, i, j) * scale
+            put(matrix, i, j, value)
+            for k in range(j + 1, i + 1):
+                put(matrix, i, k, get(matrix, i, k) - value * get(matrix, k, j))
+
+
+@routine()
+def _divide_by_diagonal(target: Any, start: int, stop: int, factor: Any, j: int) -> None:
+    pitch = factor.shape[1] * LANES
+    at = j * pitch + j * LANES
+    f0, f1 = _four(factor, at, LANES), _four(factor, at + pitch, LANES)
+    f2, f3 = _four(factor, at + 2 * pitch, LANES), _four(factor, at + 3 * pitch, LANES)
+    for row in range(start, stop):
+        a = get(target, row, j) * f0[0]
+        b = (get(target, row, j + 1) - a * f1[0]) * f1[1]
+        c = (get(target, row, j + 2) - a * f2[0] - b * f2[1]) * f2[2]
+        d = (get(target, row, j + 3) - a * f3[0] - b * f3[1] - c * f3[2]) * f3[3]
+        _put_four(target, row, j, (a, b, c, d))
+
+
+@routine()
+def invert(matrix: Any, size: int, spare: Any) -> None:
+    """Replace the lower triangle of a positive definite matrix by that of its inverse.
+
+    The column steps that turn the matrix into its Cholesky factor L turn an identity matrix into
+    U, the transposed inverse of L. The inverse is U times its transpose.
+    """
+    for column in range(0, size, BLOCK):
+        end = column + BLOCK
+        for row in range(end):
+            for j in range(column, end):
+                put(spare, row, j, filled(row == j))
+        for row in range(column, size, BLOCK):
+            _subtract_earlier(matrix, row, np.intp(0), matrix, column)
+        for row in range(0, column, BLOCK):
+            _subtract_earlier(spare, row, row, matrix, column)
+        _factor_diagonal(matrix, column)
+        _divide_by_diagonal(matrix, end, size, matrix, column)
+        _divide_by_diagonal(spare, np.intp(0), end, matrix, column)
+    gram(spare, size, size, np.bool_(True), matrix)

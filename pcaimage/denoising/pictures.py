@@ -1,0 +1,96 @@
+"""Denoises one page by whichever method the settings ask for."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pcaimage.denoising.noise import find_noise
+from pcaimage.denoising.settings import DenoiseSettings
+from pcaimage.denoising.textbook import Textbook
+from pcaimage.denoising.tiles import to_pixels, working_type
+from pcaimage.metadata import Metadata
+from pcaimage.picture import Picture
+from pcaimage.storage import converted
+
+
+@dataclass(frozen=True)
+class Denoised:
+    picture: Picture  # the input itself, if there was nothing to do
+    sigma: float | None = None  # the noise found or given; None for a 1-bit page
+    white: bool | None = None  # whether that noise is independent from pixel to pixel
+    method: str | None = None  # this and the rest are for the textbook method
+    k: int | None = None
+    variance_kept: float | None = None
+
+    def figures(self) -> dict[str, Any]:
+        found = {"sigma": self.sigma, "white": self.white}
+        if self.k is None:
+            return found
+        return {**found, "method": self.method, "k": self.k, "variance_kept": self.variance_kept}
+
+
+def denoise_picture(picture: Picture, settings: DenoiseSettings) -> Denoised:
+    """Alpha, metadata and invalid samples pass through; so do 1-bit pages, unless `page` is set."""
+    if settings.page:
+        return _clean_page(picture, replace(settings, page=False))
+    if picture.pixels.dtype == bool:
+        return Denoised(picture)
+    noise = find_noise(picture, settings.sigma, settings.strength)
+    found = Denoised(picture, noise.sigma, noise.white)
+    if settings.textbook:
+        model = Textbook(picture, settings.method, settings.patch)
+        if settings.k is not None:
+            k = settings.k
+        elif settings.variance is not None:
+            k = model.count_for_share(settings.variance)
+        else:
+            # Only patches tell frequencies apart, and so feel where the noise's power lies.
+            by_patch = model.layout.method == "patches"
+            k = model.best_count(noise.level if by_patch else noise.sigma * settings.strength)
+        spectrum = model.pca.spectrum_
+        kept = float(spectrum[:k].sum() / spectrum.sum()) if spectrum.any() else 1.0
+        rebuilt = replace(picture, pixels=model.rebuild(k))
+        return replace(found, picture=rebuilt, method=model.layout.method, k=k, variance_kept=kept)
+    if noise.sigma * settings.strength <= _invisible(picture.pixels.dtype):
+        return found
+    from pcaimage.denoising.grouped import denoise_grouped  # imports numba
+
+    pixels = denoise_grouped(picture, noise, settings.effort)
+    return replace(found, picture=replace(picture, pixels=pixels))
+
+
+def _invisible(dtype: np.dtype) -> float:
+    """Noise up to this deviation is what rounding leaves, and would be rounded back in."""
+    return 0.0 if dtype.kind == "f" else 0.35
+
+
+def _clean_page(picture: Picture, settings: DenoiseSettings) -> Denoised:
+    from pcaimage.denoising.paper import clean_page
+
+    found = Denoised(picture)
+
+    def denoise(page: Picture) -> Picture:
+        nonlocal found
+        found = denoise_picture(page, settings)
+        return found.picture
+
+    cleaned = clean_page(picture, denoise)
+    return replace(found, picture=cleaned)
+
+
+def residual_of(before: Picture, after: Picture) -> Picture:
+    """What was removed, in the picture's own units. Unsigned types show none as mid-grey."""
+    dtype = np.dtype(np.uint8) if before.pixels.dtype == bool else before.pixels.dtype
+    scale = 127 if before.pixels.dtype == bool else 1
+    zero = 2 ** ((before.metadata.bits or 8 * dtype.itemsize) - 1) if dtype.kind == "u" else 0
+    old = before.metadata
+    metadata = Metadata(old.colour, old.bits, dpi=old.dpi, geo_tags=old.geo_tags)
+
+    def subtract(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            removed = np.nan_to_num(np.subtract(first, second, dtype=working_type(dtype)))
+        like = Picture(np.zeros(first.shape, dtype), metadata=metadata)
+        return to_pixels(removed * scale + zero, like, (slice(None), slice(None)))
+
+    return Picture(converted(subtract, before.pixels, after.pixels), metadata=metadata)
