@@ -1,0 +1,65 @@
+"""A picture's samples as amounts of light, whatever their type, and the way back."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pcaimage.denoising.paper.windows import by_strips
+from pcaimage.metrics import value_range
+from pcaimage.picture import Picture, new_pixels
+
+_FLOAT_WHITES = (1.0, 255.0, 65535.0)
+
+
+class Sheet:
+    """`planes` is (channels, H, W): bytes for 8-bit data, else 16 bits. Gaps read as black."""
+
+    def __init__(self, picture: Picture) -> None:
+        self._picture = picture
+        self._pixels = np.atleast_3d(picture.pixels)
+        self._white = _white_of(picture)
+        self._counts_ink = picture.colour == "cmyk"
+        height, width, channels = self._pixels.shape
+        dtype = np.uint8 if self._white == 255 and self._pixels.dtype.kind == "u" else np.uint16
+        self._full = np.iinfo(dtype).max
+        self.planes = new_pixels((channels, height, width), dtype)
+        by_strips(self._light, self.planes.transpose(1, 2, 0))
+
+    def _light(self, rows: slice) -> np.ndarray:
+        light = self._pixels[rows]
+        if light.dtype != self.planes.dtype or self._white != self._full:
+            light = np.nan_to_num(light).clip(0, self._white).astype(np.float32)
+            light = np.rint(light * (self._full / self._white))
+        if self._counts_ink:
+            light = self._full - light
+        invalid = self._picture.invalid(rows)
+        return light if invalid is None else np.where(np.atleast_3d(invalid), 0, light)
+
+    def rebuilt(self, reflectance: Callable[[slice], np.ndarray]) -> Picture:
+        """The picture whose rows have `reflectance(rows)`, shaped as `planes` and from 0 to 1."""
+        pixels = new_pixels(self._picture.pixels.shape, self._pixels.dtype)
+        by_strips(lambda rows: self._samples(reflectance(rows), rows), np.atleast_3d(pixels))
+        return replace(self._picture, pixels=pixels)
+
+    def _samples(self, reflectance: np.ndarray, rows: slice) -> np.ndarray:
+        dtype = self._pixels.dtype
+        values = (1 - reflectance if self._counts_ink else reflectance) * self._white
+        samples = (values if dtype.kind == "f" else values + 0.5).astype(dtype).transpose(1, 2, 0)
+        if (nodata := self._picture.nodata) is not None:
+            step = self._white / self._full if dtype.kind == "f" else 1
+            samples[samples == nodata] = nodata - step if nodata > 0 else nodata + step
+        if (invalid := self._picture.invalid(rows)) is not None:
+            np.copyto(samples, self._pixels[rows], where=np.atleast_3d(invalid))
+        return samples
+
+
+def _white_of(picture: Picture) -> float:
+    """The value that clean paper gets."""
+    dtype = picture.pixels.dtype
+    if dtype.kind != "f" and dtype.itemsize <= 2:
+        return 2**picture.metadata.bits - 1 if picture.metadata.bits else np.iinfo(dtype).max
+    # Wider types have no agreed white. Noise may overshoot the scale that they are on.
+    _, high = value_range(picture)
+    scales = _FLOAT_WHITES if dtype.kind == "f" else _FLOAT_WHITES[1:]
+    return next((white for white in scales if high <= 1.5 * white), high)

@@ -1,0 +1,98 @@
+"""Tells specks from full stops, accents, dot leaders and halftone dots, by size and by company."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from pcaimage.denoising.paper.windows import highest, pooled
+
+# Lengths are in stroke widths, and areas in their squares.
+_SMALLEST_STOP = 0.8
+_SMALLEST_LEADER_DOT = 0.3
+_LARGEST_DOT = 4.0
+_PUNCTUATION_REACH = 6
+_LEADER_PITCH = 20
+_HALFTONE_REACH = 6
+
+_THICKEST_DIRT = 0.015  # specks for each pixel
+_NEIGHBOURS = np.ones((3, 3), bool)
+
+
+def find_specks(inked: np.ndarray, stroke: float) -> np.ndarray:
+    """Marks the pixels of `inked` that are dirt."""
+    labels, count = ndimage.label(inked, _NEIGHBOURS)
+    places = np.flatnonzero(inked)
+    owners = labels.ravel()[places] - 1
+    del labels
+    areas = np.bincount(owners, minlength=count)
+    centres = np.column_stack(
+        [np.bincount(owners, along, count) / areas for along in np.divmod(places, inked.shape[1])]
+    )
+    sizes = areas / stroke**2
+    is_dot = sizes <= _LARGEST_DOT
+
+    def pixels_of(chosen: np.ndarray) -> np.ndarray:
+        mask = np.zeros(inked.shape, bool)
+        mask.ravel()[places] = chosen[owners]
+        return mask
+
+    cell = max(2, round(stroke))
+    cells = tuple((centres // cell).astype(int).T)
+    letters = pooled(np.maximum, pixels_of(~is_dot), cell)
+    by_letters = highest(letters, _PUNCTUATION_REACH)
+    is_loose = is_dot & ~_halftone(cells, is_dot, letters, cell)[cells]
+    is_stray = is_loose & ~by_letters[cells]
+    is_stray &= ~_in_leader(centres, sizes, is_dot & (sizes >= _SMALLEST_LEADER_DOT), stroke)
+    is_among = is_loose & by_letters[cells]
+    odds = np.count_nonzero(by_letters & ~letters) / max(np.count_nonzero(~by_letters), 1)
+    return pixels_of(is_stray | (is_among & _is_crumb(sizes, is_stray, is_among, odds)))
+
+
+def _is_crumb(
+    sizes: np.ndarray, is_stray: np.ndarray, is_among: np.ndarray, odds: float
+) -> np.ndarray:
+    """Whether a mark of each size would be dirt among the letters, which have `odds` of the room.
+
+    Dirt falls everywhere alike. So it is dirt only if the open paper has about as many of its
+    size, and it is smaller than a full stop. On a clean page it is a piece of a broken letter.
+    """
+    limits = _LARGEST_DOT / np.sqrt(2) ** np.arange(16)
+    classes = np.digitize(sizes, limits)
+    dirt = odds * np.bincount(classes[is_stray], minlength=len(limits) + 1)
+    found = np.bincount(classes[is_among], minlength=len(limits) + 1)
+    punctuation = (found - dirt)[1:][limits >= _SMALLEST_STOP]
+    smallest_stop = max(_SMALLEST_STOP, limits[punctuation.argmax()] / 2.5)
+    return (sizes < smallest_stop) & (dirt > 0.35 * found)[classes]
+
+
+def _halftone(
+    cells: tuple[np.ndarray, ...], is_dot: np.ndarray, letters: np.ndarray, cell: int
+) -> np.ndarray:
+    """The cells where dots lie far thicker than on the rest of the page, or than dirt does."""
+    dots = np.bincount(np.ravel_multi_index(cells, letters.shape), is_dot, letters.size)
+    side = 2 * _HALFTONE_REACH + 1
+    crowd = ndimage.uniform_filter(dots.reshape(letters.shape).astype(np.float32), side) * side**2
+    usual = 0 if letters.all() else np.median(crowd[~letters][::7])
+    most = min(4 * usual, _THICKEST_DIRT * (side * cell) ** 2)
+    return highest(crowd > 8 + most, _HALFTONE_REACH // 2)
+
+
+def _in_leader(
+    centres: np.ndarray, sizes: np.ndarray, is_dot: np.ndarray, stroke: float
+) -> np.ndarray:
+    """Whether each mark is one of three like dots, evenly spaced along a row or a column."""
+    found = np.zeros(len(sizes), bool)
+    dots = np.flatnonzero(is_dot)
+    if len(dots) < 3:
+        return found
+    points = centres[dots]
+    tree = KDTree(points)
+    _, nearest = tree.query(points, range(2, 8), distance_upper_bound=_LEADER_PITCH * stroke)
+    middle, which = np.nonzero(nearest < len(dots))
+    one = nearest[middle, which]
+    steps = points[middle] - points[one]
+    gap, other = tree.query(points[middle] + steps, distance_upper_bound=1 + stroke / 3)
+    is_level = np.abs(steps).min(axis=1) <= 1 + 0.1 * np.abs(steps).max(axis=1)
+    triples = dots[np.stack([one, middle, other])[:, np.isfinite(gap) & is_level]]
+    found[triples[:, sizes[triples].max(axis=0) <= 2 * sizes[triples].min(axis=0)]] = True
+    return found
