@@ -6,12 +6,10 @@ from pathlib import Path
 
 import click
 
-from pcaimage.batch.plan import files_in
 from pcaimage.cli import console, options, reporting
 from pcaimage.codec.settings import METHODS, Settings
 from pcaimage.reports import text
 
-_ENDING = ".analysis"
 _PRINTED_COMPONENTS = 10
 
 
@@ -85,7 +83,7 @@ def analyze(
         raise click.UsageError("--labels goes with --table, and --label-column with --labels")
     if (table or is_set) and (method or page or patch != Settings.patch):
         raise click.UsageError("--method, --patch and --page are for a single picture")
-    output = reporting.output_path(source, output, _ENDING, reporting.FIGURE_SUFFIXES)
+    output = reporting.output_path(source, output, ".analysis", reporting.FIGURE_SUFFIXES)
     if scores:
         reporting.check_output("--scores", scores, (".csv", ".npy"))
     inputs = [source, *filter(None, [labels])]
@@ -98,7 +96,7 @@ def analyze(
                 analysis = replace(analysis, labels=found)
             draw = partial(figures.draw_table, analysis=analysis, dimensions=dims)
         elif is_set:
-            inputs = [path for path in files_in(source) if not path.stem.endswith(_ENDING)]
+            inputs = subjects.members(source, [output, *filter(None, [scores])])
             analysis, first = subjects.analyze_set(source, inputs, ks, standardize)
             draw = partial(figures.draw_set, analysis=analysis, first=first, dimensions=dims)
         else:

@@ -105,6 +105,8 @@ def compare(
     }.items():
         if both:
             raise click.UsageError(f"{conflict} conflict: give one of them")
+    if patches and methods and "patches" not in methods:
+        raise click.UsageError("--patch needs patches among the layouts of --method")
     settings = Settings(**asked)
     if not no_figure:
         suffixes = (*reporting.FIGURE_SUFFIXES, ".html")

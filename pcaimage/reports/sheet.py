@@ -168,8 +168,8 @@ class Sheet:
 def rendered(suffix: str, title: str, subtitle: str, draw: Callable[[Sheet], None]) -> bytes:
     """The bytes of a PNG, SVG or PDF file, whatever the user's own matplotlib settings."""
     file = io.BytesIO()
-    # Vector files are zoomed and printed, so their pictures get twice the pixels.
-    dpi = DPI if suffix == ".png" else 2 * DPI
+    # Vector files are zoomed and printed, so their pictures get more pixels.
+    dpi = DPI if suffix == ".png" else DPI * 3 // 2
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # no installed font has it
         sheet = Sheet(title, subtitle, dpi)

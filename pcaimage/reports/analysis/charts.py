@@ -131,7 +131,8 @@ def draw_scatter(sheet: Sheet, cell: Rect, analysis: Analysis, dimensions: int) 
         axes.tick_params(right=False)
         axes.invert_yaxis()
     if graded:
-        points = axes.scatter(*scores.T, **style | {"c": labels.astype(float)})
+        style["c"] = labels.astype(float)
+        points = axes.scatter(*scores.T, **style)
         bar = sheet.axes(Rect(plot.right + 0.1, cell.y + 0.45, 0.14, cell.height - 1))
         sheet.figure.colorbar(points, cax=bar, label="Label").outline.set_visible(False)
         return

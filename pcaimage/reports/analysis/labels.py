@@ -3,6 +3,7 @@
 import csv
 import io
 import logging
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pcaimage.files.sources import opened
 from pcaimage.reports.analysis.arrays import read_array
 
 _USUAL_HEADERS = {"label", "labels", "class", "group", "target", "category", "name", "y"}
+_CELL_EDGES = r'[ "]*(?:[\t;,]|^|$)[ "]*'
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -22,10 +24,11 @@ def read_labels(path: Path, samples: int, column: str | None = None) -> list[str
         if array.shape != (samples,):
             raise PictureError(f"the labels have shape {array.shape}, for {samples:,} rows")
         return array.astype(str).tolist()
-    rows = _read_rows(path)
+    name = column.casefold() if column and not column.isdecimal() else None
+    rows = _read_rows(path, name)
     if not rows:
         raise PictureError("the file holds no labels")
-    index = _column_index(rows[0][1], column)
+    index = _column_index(rows, column)
     for line, cells in rows:
         if len(cells) != len(rows[0][1]):
             raise PictureError(
@@ -33,8 +36,7 @@ def read_labels(path: Path, samples: int, column: str | None = None) -> list[str
             )
     labels = [cells[index] for _, cells in rows]
     is_unique = Counter(labels)[labels[0]] == 1
-    is_named = column is not None and not column.isdecimal()
-    is_header = is_named or (is_unique and labels[0].lower() in _USUAL_HEADERS)
+    is_header = bool(name) or (is_unique and labels[0].lower() in _USUAL_HEADERS)
     if is_header or (is_unique and len(labels) == samples + 1):
         if not is_header:
             logging.getLogger("pcaimage").info("took %r for a header", labels[0])
@@ -53,8 +55,8 @@ def read_labels(path: Path, samples: int, column: str | None = None) -> list[str
     return labels
 
 
-def _read_rows(path: Path) -> list[Row]:
-    """The lines that are not empty, less the columns that are."""
+def _read_rows(path: Path, name: str | None) -> list[Row]:
+    """The lines that are not empty, less any title above the header that holds `name`."""
     with opened(path) as file:
         try:
             text = file.read().decode("utf-8-sig")
@@ -62,31 +64,32 @@ def _read_rows(path: Path) -> list[Row]:
             raise PictureError("the labels are not UTF-8 text: save them as UTF-8") from error
     if "\0" in text:
         raise PictureError("the labels are not UTF-8 text: save them as UTF-8")
-    first = next((line for line in text.splitlines() if line.strip()), "")
     # In a plain list a comma is part of the label.
     delimiters = "\t;," if path.suffix.lower() == ".csv" else "\t"
+    lines = [line for line in text.splitlines() if line.strip()]
+    headers = (line for line in lines if name and name in re.split(_CELL_EDGES, line.casefold()))
+    first = next(headers, lines[0] if lines else "")
+    unquoted = re.sub('"[^"]*"', "", first)
     reader = csv.reader(
         io.StringIO(text, newline=""),
-        delimiter=max(delimiters, key=lambda mark: len(next(csv.reader([first], delimiter=mark)))),
+        delimiter=max(delimiters, key=unquoted.count),
         skipinitialspace=True,
         strict=True,
     )
     try:
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise PictureError(f"line {reader.line_num} cannot be read: {error}") from error
-    used = {index for _, cells in lines for index, cell in enumerate(cells) if cell}
-    return [
-        (line, [cell for index, cell in enumerate(cells) if index in used])
-        for line, cells in lines
-        if any(cells)
-    ]
+    named = (index for index, (_, cells) in enumerate(rows) if name in map(str.casefold, cells))
+    return [row for row in rows[next(named, 0) :] if any(row[1])]
 
 
-def _column_index(first: list[str], column: str | None) -> int:
+def _column_index(rows: list[Row], column: str | None) -> int:
+    first = rows[0][1]
     names = [name.casefold() for name in first]
-    if column is None and len(first) == 1:
-        return 0
+    used = {index for _, cells in rows for index, cell in enumerate(cells) if cell}
+    if column is None and len(used) == 1:
+        return used.pop()
     if column and column.isdecimal() and 1 <= int(column) <= len(first):
         return int(column) - 1
     if column and names.count(column.casefold()) == 1:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pcaimage import files, limits, parallel
+from pcaimage.batch.plan import files_in
 from pcaimage.errors import PcaImageError, PictureError
 from pcaimage.layouts import Layout
 from pcaimage.pca import PCA, as_table, spans
@@ -18,6 +19,7 @@ from pcaimage.reports.display import describe
 from pcaimage.storage import STRIP_BYTES, new_pixels, release
 
 SHOWN_COMPONENTS = 24
+_NOISE_SAMPLES = 10_000
 _DEFAULT_KS = (1, 2, 5, 10, 20, 50, 100)
 _COMPONENT_BYTES = 2**30  # unless k is given, large pictures get fewer components than the default
 
@@ -92,17 +94,31 @@ def analyze_picture(cut: Cut, ks: list[int] | None, standardize: bool, named: bo
     }
     summary = f"{describe(picture)}; {count:,} {kinds[layout.method]} as samples"
     noise = 0.0
-    if layout.method == "bands" and picture.bands > 4 and not standardize:
-        from pcaimage.denoising import estimate_noise
+    if layout.method == "bands" and 4 < picture.bands < count / 2 and not standardize:
+        from pcaimage.denoising.bands import band_noise
 
         # A cube's bands differ in noise, so its spectrum has no flat floor to read the level from.
-        noise = estimate_noise(picture)
+        probe = matrix[: count : max(1, count // _NOISE_SAMPLES)].astype(np.float64)
+        noise = float(np.sqrt(np.mean(band_noise(probe) ** 2)))
     analysis = _analyze(matrix[:count], ks, standardize, summary, noise)
     if not named:
         return analysis
     rows_at, cols_at = np.divmod(np.flatnonzero(np.concatenate(kept)), grid[1])
     height, width, _ = layout.sample_shape(shape)
     return replace(analysis, names={"x": cols_at * width, "y": rows_at * height})
+
+
+def members(folder: Path, outputs: list[Path]) -> list[Path]:
+    """The folder's pictures, less what an earlier run of this command wrote among them."""
+    found = [path for path in files_in(folder) if not path.stem.endswith(".analysis")]
+    names = {output.name: output.resolve() for output in outputs}
+    written = [path for path in found if path.name in names and path.resolve() == names[path.name]]
+    others = [path for path in found if path not in written]
+    # An output that has the form of a member is one, and so is safe from being overwritten.
+    for path in written if others else []:
+        if _form(files.read_picture(path)) != _form(files.read_picture(others[0])):
+            found.remove(path)
+    return found
 
 
 def analyze_set(

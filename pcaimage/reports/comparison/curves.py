@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pcaimage.reports import text
 from pcaimage.reports.comparison.results import Comparison
-from pcaimage.reports.palette import COLOURS, MUTED
+from pcaimage.reports.palette import COLOURS
 
 _PEER_COLOURS = {"psnr_mode": "#222222", "jpeg": "#8a939e", "webp": "#8c6d31", "avif": "#7b4fbf"}
 _K = "Components kept, k"
@@ -42,7 +42,7 @@ def charts_of(comparison: Comparison) -> list[Chart]:
         ]
 
     if comparison.noisy and comparison.automatic:
-        levels = (comparison.automatic, "#222222"), (comparison.noisy, MUTED)
+        levels = (comparison.automatic, "#222222"), (comparison.noisy, "#8c6d31")
         charts = []
         for key, label, spell in (
             ("psnr", _PSNR, text.decibels),

@@ -18,6 +18,7 @@ from pcaimage.reports.sheet import GAP, INNER, THINNEST, Rect, Sheet, k_axis, lo
 
 _ACROSS = 6
 _WIDE, _VERY_WIDE, _TALL = 2.2, 5.5, 0.5  # width over height
+_KEY_COLUMNS = 7
 _LINE = 0.19
 _NAME = 0.26
 _ERROR_COLOURS = "magma"
@@ -57,8 +58,17 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
         note = f"The pictures show {shown} of the {swept} results on the curves."
         sheet.text(band.right, band.y - 0.05, note, size=10, color=MUTED, ha="right")
     charts = charts_of(comparison)
-    for chart, cell in zip(charts, sheet.take(3.5).columns(len(charts), 0.25), strict=True):
-        _draw_chart(sheet, cell, chart, comparison)
+    cells = sheet.take(3.5).columns(len(charts), 0.25)
+    drawn = [_draw_chart(sheet, *pair, comparison) for pair in zip(cells, charts, strict=True)]
+    _mark_best(drawn[0], charts[0], comparison)
+    handles, names = drawn[-1].get_legend_handles_labels()
+    if len(names) > 1:  # one key for all the charts, clear of their curves
+        key = sheet.take(0.1 + 0.25 * -(-len(names) // _KEY_COLUMNS))
+        anchor: dict[str, Any] = {
+            "bbox_to_anchor": (key.middle, key.y),
+            "bbox_transform": sheet.place,
+        }
+        sheet.figure.legend(handles, names, loc="upper center", ncols=_KEY_COLUMNS, **anchor)
 
 
 def _blocks(comparison: Comparison) -> Iterator[tuple[str, list[Point]]]:
@@ -181,14 +191,24 @@ def _draw_scale(sheet: Sheet, card: _Card, top: float, bands: int, is_wide: bool
     bar.outline.set_visible(False)
 
 
-def _draw_chart(sheet: Sheet, cell: Rect, chart: Chart, comparison: Comparison) -> None:
+def _draw_chart(sheet: Sheet, cell: Rect, chart: Chart, comparison: Comparison) -> Axes:
     axes = sheet.chart(cell, chart.title, chart.xlabel, chart.ylabel)
     for index, line in enumerate(chart.lines):
         style: dict[str, Any] = {"color": line.colour, "label": line.name}
         if not line.x:
-            axes.axhline(
-                line.y[0], linestyle="--" if index == len(comparison.series) else ":", **style
+            axes.axhline(line.y[0], linestyle="--", linewidth=1.3, color=line.colour)
+            is_top = index == len(comparison.series)
+            place = (0.01 if is_top else 0.5, line.y[0])
+            _label(
+                axes,
+                line.name,
+                line.colour,
+                place,
+                4,
+                xycoords=axes.get_yaxis_transform(),
+                ha="left" if is_top else "center",
             )
+            axes.margins(y=0.14)
         elif line.dashed:
             axes.plot(line.x, line.y, "--" if len(line.x) > 1 else "x", linewidth=1.3, **style)
         else:
@@ -203,16 +223,36 @@ def _draw_chart(sheet: Sheet, cell: Rect, chart: Chart, comparison: Comparison) 
         _frame_rates(axes, chart, xs)
     if chart.log_y:
         log_axis(axes, "y", [y for line in own for y in line.y], chart.y_unit)
-    for series, line in zip(comparison.series, own, strict=True):
-        for point, x, y in zip(series.points, line.x, line.y, strict=True):
-            if point.is_best and chart.title.startswith("PSNR"):
-                label = f"Best k = {x}: {text.decibels(y)}"
-                style = {"color": line.colour if len(own) > 1 else COLOURS[1], "label": label}
-                axes.plot(x, y, "*", markersize=16, markeredgecolor="white", zorder=4, **style)
     if not np.isfinite([y for line in own for y in line.y]).all():
-        axes.set_title("exact results not drawn", loc="right", size=9, weight="normal", color=MUTED)
-    if len(chart.lines) > 1:
-        axes.legend(loc="best", fontsize=9.5, labelspacing=0.3)
+        axes.set_title("exact: not drawn", loc="right", size=9, weight="normal", color=MUTED)
+    return axes
+
+
+def _mark_best(axes: Axes, chart: Chart, comparison: Comparison) -> None:
+    """A star on each layout's best k, and a label on the best of them."""
+    stars = [
+        (point.figures["psnr"], point.figures["k"], line.colour)
+        for series, line in zip(comparison.series, chart.lines, strict=False)
+        for point in series.points
+        if point.is_best and np.isfinite(point.figures["psnr"])
+    ]
+    for psnr, k, colour in stars:
+        axes.plot(k, psnr, "*", markersize=17, color=colour, markeredgecolor="white", zorder=4)
+    if stars:
+        psnr, k, colour = max(stars)
+        axes.autoscale_view()
+        across, up = (axes.transScale + axes.transLimits).transform((k, psnr))
+        align = "left" if across < 0.2 else "right" if across > 0.8 else "center"
+        label = f"Best k = {k}: {text.decibels(psnr)}"
+        _label(axes, label, colour, (k, psnr), 10 if up < 0.75 else -24, ha=align, weight="bold")
+
+
+def _label(
+    axes: Axes, words: str, colour: str, place: tuple[float, float], rise: int, **look: Any
+) -> None:
+    backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
+    look |= {"color": colour, "size": 10, "va": "bottom", "bbox": backing}
+    axes.annotate(words, place, (0, rise), textcoords="offset points", **look)
 
 
 def _frame_rates(axes: Axes, chart: Chart, own_rates: list[float]) -> None:
