@@ -13,6 +13,8 @@ from pcaimage import storage
 from pcaimage.files.formats import Loader, PageSink
 from pcaimage.picture import Picture, check_array
 
+_RUN_BYTES = 64 * 2**20
+
 
 @contextmanager
 def pages(file: BinaryIO) -> Iterator[list[Loader]]:
@@ -26,9 +28,21 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
 
     def load() -> Picture:
         mapped = np.memmap(file, dtype, "r", offset, shape, "F" if fortran_order else "C")
-        return Picture(storage.detached(mapped))
+        return Picture(_in_row_order(mapped) if fortran_order else storage.detached(mapped))
 
     yield [load]
+
+
+def _in_row_order(mapped: np.ndarray) -> np.ndarray:
+    """Copied by wide runs of columns: each strip of rows would touch the whole file."""
+    pixels = storage.new_pixels(mapped.shape, mapped.dtype.newbyteorder("="))
+    step = max(1, _RUN_BYTES // mapped[:, 0].nbytes)
+    for left in range(0, mapped.shape[1], step):
+        run = np.array(mapped[:, left : left + step])
+        storage.release(mapped)
+        for rows in storage.strips(pixels):
+            pixels[rows, left : left + step] = run[rows]
+    return pixels
 
 
 @contextmanager

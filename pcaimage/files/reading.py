@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import logging
 import struct
 import warnings
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from pcaimage import limits
-from pcaimage.errors import LimitError, PcaImageError, PictureError, SettingError
+from pcaimage.errors import FileError, LimitError, PcaImageError, PictureError, SettingError
 from pcaimage.files import formats, sources
 from pcaimage.files.sources import PathLike
 
@@ -83,6 +84,8 @@ def blaming_the_file(found: formats.Format) -> Iterator[None]:
     except (PcaImageError, MemoryError, ImportError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise FileError(f"cannot be read: {sources.cause(error)}") from error
         detail = " ".join(str(error).split()) or type(error).__name__
         detail = "it ends early" if isinstance(error, struct.error) else detail
         if type(error).__name__ == "DecompressionBombError":  # Pillow may not be imported

@@ -33,18 +33,19 @@ def eight_bit_rgba(channels):
 
 
 def check_png(path, page):
-    """Pillow has the high bytes; libspng has all 16 bits."""
+    """Pillow has a decoder of its own. It cuts colour to the high bytes, unless told the low."""
     ours = samples.interleaved(page)
     if page.metadata.bits:
         ours = samples.rescaled(ours, 2**page.metadata.bits - 1, np.uint16)
     data = path.read_bytes()
     depth, has_key = data[24], b"tRNS" in data
-    if depth == 16 and data[25] != 4:  # libspng will not give grey with alpha
-        theirs = np.atleast_3d(imagecodecs.spng_decode(data))
-        np.testing.assert_array_equal(
-            np.atleast_3d(ours)[..., : page.bands], theirs[..., : page.bands]
-        )
+    if depth == 16 and page.colour == "rgb":
+        low = Image.open(path)
+        low.tile = [low.tile[0]._replace(args=f"{low.mode};16L")]
+        np.testing.assert_array_equal(ours[..., :3] & 255, np.asarray(low)[..., :3])
     image = ImageOps.exif_transpose(Image.open(path))
+    if image.mode == "I;16":
+        np.testing.assert_array_equal(page.pixels, image)
     theirs = (
         eight_bit_rgba(np.asarray(image))
         if image.mode == "I;16"
