@@ -134,6 +134,12 @@ def take_orientation(data: bytes) -> tuple[int | None, bytes]:
     return orientation, bytes(patched)
 
 
+def only_orientation(block: bytes) -> bytes | None:
+    """A block that says nothing but how to turn the pixels, if they have yet to be turned."""
+    orientation, _ = take_orientation(block)
+    return None if orientation in (None, 1) else build({ORIENTATION: Tag(_SHORT, orientation)})
+
+
 def _empty_directory(file: IO[bytes]) -> Any:
     """Pillow's directory, set to the byte order and offset size of this file."""
     from PIL.TiffImagePlugin import ImageFileDirectory_v2

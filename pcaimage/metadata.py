@@ -7,10 +7,10 @@ import math
 import struct
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from pcaimage import limits
+from pcaimage import exif, limits
 from pcaimage.errors import DamagedFileError, LimitError
 
 Colour = Literal["grey", "rgb", "cmyk", "bands"]
@@ -51,11 +51,20 @@ class Metadata:
             self.bits,
             self.icc_profile,
             self.dpi,
+            exif=self.exif and exif.only_orientation(self.exif),
             nodata=self.nodata,
             duration=self.duration,
             plays=self.plays,
             colour_chunks=self.colour_chunks,
         )
+
+    def cropped(self, left: int, top: int) -> "Metadata":
+        """For the part of the page that starts at this pixel: it keeps its place on the map."""
+        if not self.geo_tags:
+            return self
+        from pcaimage.georeference import shifted
+
+        return replace(self, geo_tags=tuple(shifted(tag, left, top) for tag in self.geo_tags))
 
     def describe(self) -> dict[str, str]:
         """A label and one printable line for each thing held, the GPS position included."""
@@ -167,7 +176,7 @@ _RECORDS = {
     5: _Record("xmp"),
     6: _Record("nodata", _pack_nodata, _unpack_nodata),
     7: _Record("iptc"),
-    8: _numbers("duration", "d", 0, math.ldexp(1, 32)),
+    8: _numbers("duration", "d", 0, 2**32),
     9: _numbers("plays", "I", 0, math.inf),
     10: _Record("colour_chunks", lambda c: c[0].encode() + c[1], _unpack_colour_chunk, True),
     11: _Record("text", lambda pair: "\0".join(pair).encode(), _unpack_text, True),

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcaimage import DamagedFileError, LimitError, limits
-from pcaimage.metadata import SHORT, GeoTag, Metadata
+from pcaimage import DamagedFileError, LimitError, exif, limits
+from pcaimage.metadata import DOUBLE, SHORT, GeoTag, Metadata
 
 FULL = Metadata(
     colour="rgb",
@@ -101,3 +101,18 @@ def test_inflating_stops_at_the_limit():
 def test_stripping_keeps_only_what_showing_needs():
     kept = {"colour", "bits", "colour profile", "colour space", "DPI", "nodata", "frame duration"}
     assert FULL.stripped().describe().keys() == kept
+
+
+def test_stripping_keeps_a_turn_that_is_still_due():
+    block = exif.build({271: exif.Tag(2, "Acme"), 274: exif.Tag(3, 6)})
+    assert exif.values(exif.parse(Metadata(exif=block).stripped().exif)) == {274: 6}
+
+
+def test_a_crop_keeps_its_place_on_the_map():
+    def tags(tie_point, matrix):
+        pairs = ((33922, tie_point), (34264, [*matrix, 0, 0, 0, 0, 0, 0, 0, 1]))
+        return tuple(GeoTag(code, DOUBLE, struct.pack(f"<{len(v)}d", *v)) for code, v in pairs)
+
+    whole = Metadata(geo_tags=tags([0, 0, 0, 500, 900, 0], [30, 1, 0, 500, 2, -30, 0, 900]))
+    part = tags([-10, -4, 0, 500, 900, 0], [30, 1, 0, 804, 2, -30, 0, 800])
+    assert whole.cropped(10, 4).geo_tags == part

@@ -1,5 +1,6 @@
 """JPEG, through Pillow, which unlike libjpeg alone refuses a file that is cut short."""
 
+import io
 import logging
 import struct
 from collections.abc import Iterator
@@ -9,29 +10,33 @@ from typing import BinaryIO
 
 from PIL.JpegImagePlugin import JpegImageFile
 
-from pcaimage import limits
+from pcaimage import limits, samples
+from pcaimage.errors import PictureError
 from pcaimage.files import frames
 from pcaimage.files.formats import Loader, PageSink
 from pcaimage.files.orientation import upright
 from pcaimage.picture import Picture
-from pcaimage.pillow_images import from_pillow, info_from_metadata, to_pillow
+from pcaimage.pillow_images import from_pillow, info_from_metadata, metadata_from_info, to_pillow
 
 _log = logging.getLogger("pcaimage")
 
 _QUALITY = 95
 _SEGMENT_ROOM = 65_490  # what a segment holds after its label
 _IPTC_RESOURCE = 0x0404
+_FRAME_MARKERS = b"\xc0\xc1\xc2\xc3\xc9\xca\xcb"
+_START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
 
 
 @contextmanager
 def pages(file: BinaryIO) -> Iterator[list[Loader]]:
-    image = JpegImageFile(file)
+    image, bits = _header(file)
     limits.check_page(image.height, image.width)
     limits.check_metadata(sum(len(segment) for _, segment in image.applist))
 
     def load() -> Picture:
         file.seek(0)
-        picture = from_pillow(JpegImageFile(file))  # a copy whose pixels are freed straight away
+        # A second Pillow image, so that its pixels are freed straight away.
+        picture = from_pillow(JpegImageFile(file)) if bits == 8 else _deep(file, image, bits)
         if extras := _extras(image):
             _log.warning("dropped %s", " and ".join(extras))
         metadata = replace(
@@ -60,6 +65,33 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
         to_pillow(picture).save(file, "JPEG", quality=_QUALITY, subsampling=0, **options)
 
     yield write
+
+
+def _header(file: BinaryIO) -> tuple[JpegImageFile, int]:
+    """The file's header and depth. Pillow reads only an 8-bit header, so another is made one."""
+    try:
+        return JpegImageFile(file), 8
+    except SyntaxError as error:
+        if "-bit layers" not in str(error):
+            raise
+    end = file.tell()  # Pillow stopped after the frame's segment
+    file.seek(0)
+    data = bytearray(file.read())
+    depth = max(data.rfind(bytes([0xFF, marker, 0]), 0, end) for marker in _FRAME_MARKERS) + 4
+    bits, data[depth] = data[depth], 8
+    return JpegImageFile(io.BytesIO(data)), bits
+
+
+def _deep(file: BinaryIO, header: JpegImageFile, bits: int) -> Picture:
+    import imagecodecs
+
+    data = file.read()
+    if data.rfind(_END_OF_IMAGE) < data.rfind(_START_OF_SCAN):  # libjpeg would pad it with grey
+        raise EOFError("it ends early")
+    if header.mode == "CMYK":
+        raise PictureError(f"CMYK JPEG files of {bits} bits are not supported")
+    metadata = replace(metadata_from_info(header.info), bits=None if bits == 16 else bits)
+    return samples.from_channels(imagecodecs.jpeg8_decode(data), metadata)
 
 
 def _extras(image: JpegImageFile) -> list[str]:

@@ -58,6 +58,8 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
             )
             if sheet.mask is not None:
                 picture = _masked(picture, tiff_samples.stored(sheet.mask)[..., 0])
+            if picture.metadata.geo_tags:  # they place the pixels as stored, whatever else is said
+                return picture
             return upright(picture, sheet.page.tags.valueof(exif.ORIENTATION))
 
         layers = [_layers(tiff, sheet.page) for sheet in sheets]

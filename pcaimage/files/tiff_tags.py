@@ -2,6 +2,7 @@
 
 import json
 import math
+from numbers import Rational
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -21,6 +22,9 @@ _WINDOWS_NOTES = (18246, 18249, *range(40091, 40096))
 _DESCRIPTIVE = (269, 270, 271, 272, 285, 297, 305, 306, 315, 316, 33432, *_WINDOWS_NOTES)
 _POINTERS = {exif.EXIF_DIRECTORY: "ExifTag", exif.GPS_DIRECTORY: "GPSTag"}
 _KEPT = {*_GEO, *_DESCRIPTIVE, *_POINTERS, _XMP, _IPTC, _ICC_PROFILE, _NODATA}
+_COLORIMETRY = (301, 318, 319)
+_RESOLUTION = (exif.X_RESOLUTION, exif.Y_RESOLUTION, exif.RESOLUTION_UNIT)
+_NO_UNIT = 1
 _LAST_STRUCTURAL = 600  # up to here, tags say how the samples are stored
 _ALSO_STRUCTURAL = (32995, 32996, 32997, 32998, 50674)
 
@@ -59,7 +63,8 @@ def dropped(page: tifffile.TiffPage) -> list[str]:
     return [
         tag.name
         for tag in page.tags
-        if tag.code > _LAST_STRUCTURAL and tag.code not in (*_KEPT, *_ALSO_STRUCTURAL)
+        if (tag.code > _LAST_STRUCTURAL and tag.code not in (*_KEPT, *_ALSO_STRUCTURAL))
+        or (tag.code in _COLORIMETRY and _ICC_PROFILE not in page.tags)
     ]
 
 
@@ -81,7 +86,8 @@ def write_options(file: BinaryIO, metadata: Metadata, bigtiff: bool) -> dict[str
             extra.append(
                 (code, value_type, len(value) // {SHORT: 2, DOUBLE: 8}.get(value_type, 1), value)
             )
-    for code, (value_type, value) in exif.parse(metadata.exif).items():
+    tags = exif.parse(metadata.exif)
+    for code, (value_type, value) in tags.items():
         if code in _POINTERS:  # by name, as tifffile turns their numbers away
             offset = exif.append_directory(file, value)
             extra.append((_POINTERS[code], _LONG8 if bigtiff else _LONG, 1, offset))
@@ -91,6 +97,11 @@ def write_options(file: BinaryIO, metadata: Metadata, bigtiff: bool) -> dict[str
     options: dict[str, Any] = {"extratags": extra, "metadata": None, "software": False}
     if metadata.dpi:
         options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
+    else:
+        across, down, unit = (tags[code].value if code in tags else None for code in _RESOLUTION)
+        scale = [(r.numerator, r.denominator) for r in (across, down) if isinstance(r, Rational)]
+        if unit == _NO_UNIT and len(scale) == 2 and min(*scale[0], *scale[1]) > 0:
+            options |= {"resolution": scale, "resolutionunit": _NO_UNIT}
     return options
 
 
@@ -113,6 +124,9 @@ def _nodata(text: bytes | None) -> float | None:
 
 def _exif(file: BinaryIO, page: tifffile.TiffPage) -> bytes | None:
     wanted = [code for code in (*_DESCRIPTIVE, *_POINTERS) if code in page.tags]
+    has_scale = page.tags.valueof(exif.X_RESOLUTION, (1, 1)) != (1, 1)
+    if has_scale and page.tags.valueof(exif.RESOLUTION_UNIT) == _NO_UNIT:
+        wanted += _RESOLUTION  # a microscope's scale, whose unit is in the description
     if not wanted:
         return None
     tags = exif.read_directory(file, page.offset, wanted)

@@ -1,4 +1,5 @@
 import io
+import struct
 import zlib
 from dataclasses import replace
 
@@ -17,6 +18,16 @@ def saved(image, format, **options):
     file = io.BytesIO()
     image.save(file, format, **options)
     return file.getvalue()
+
+
+def jbig2(black):
+    """A page segment, then a generic region, whose simplest coding is Group 4."""
+    size = struct.pack(">II", *black.shape[::-1])
+    segments = [(48, size + bytes(11)), (38, size + bytes(9) + b"\1" + bilevel.group4(black))]
+    return b"".join(
+        struct.pack(">IBBBI", number, kind, 0, 1, len(body)) + body
+        for number, (kind, body) in enumerate(segments)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +68,7 @@ def scans(photo):
             zlib.compress(indexed.tobytes()),
             flate | {"ColorSpace": palette},
         ),
+        "jbig2": (white, jbig2(~white), {"Filter": Name.JBIG2Decode}),
         "fax": (white, bilevel.group4(~white), fax),
         "stencil": (white, bilevel.group4(white), fax | {"ImageMask": True, "Decode": [1, 0]}),
     }

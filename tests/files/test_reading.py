@@ -54,6 +54,17 @@ def test_a_jpeg_without_resolution_gets_none(read, noise, camera_exif):
     assert read(Image.fromarray(noise((4, 4))), "JPEG", exif=camera_exif).metadata.dpi is None
 
 
+@pytest.mark.parametrize("bits, options", [(12, {"level": 100}), (16, {"lossless": True})])
+def test_deep_jpeg(read, noise, bits, options):
+    pixels = noise((16, 24), "uint16", 2**bits - 1)
+    data = imagecodecs.jpeg8_encode(pixels, bitspersample=bits, **options)
+    picture = read(data)
+    assert (picture.metadata.bits or 16) == bits
+    np.testing.assert_allclose(picture.pixels, pixels, atol=2)
+    with pytest.raises(PictureError, match="cut short"):
+        read(data[:-50])
+
+
 def test_broken_exif_does_not_stop_the_picture(read, rewritten, noise):
     picture = read(Image.fromarray(noise((4, 5))), "JPEG", exif=b"Exif\0\0II*\0\xff\xff\0\0junk")
     assert picture.metadata.describe()["EXIF"] == "12 bytes"

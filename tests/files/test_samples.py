@@ -12,7 +12,7 @@ from PIL import Image, ImageOps, ImageSequence
 from pcaimage import PictureError, files, samples
 
 NOT_PICTURES = {"", ".txt", ".pdf"}
-BEYOND_PILLOW = {"jasper.tif", "shapes_hyper.tif", "shapes_lzw_12bps.tif", "poppies.tif"}
+BEYOND_PILLOW = {"jasper.tif", "shapes_hyper.tif", "shapes_lzw_12bps.tif"}
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def check_png(path, page):
 
 
 def check_tiff(path, pages):
-    """Both readings go through libtiff, which we do not use."""
+    """Against Pillow, or libtiff where Pillow falls short; ours is by tifffile."""
     if path.name in BEYOND_PILLOW:
         if pages[0].metadata.bits == 12:  # imagecodecs' libtiff will not unpack these
             twin = np.asarray(Image.open(path.with_name("shapes_uncompressed.tif")))
@@ -68,7 +68,8 @@ def check_tiff(path, pages):
             theirs = np.moveaxis(theirs, 0, 2)
         np.testing.assert_array_equal(pages[0].pixels, theirs, strict=True)
         return
-    for page, image in zip(pages, ImageSequence.Iterator(Image.open(path)), strict=True):
+    file = io.BytesIO(path.read_bytes())  # given a name, Pillow maps the file and turns it wrongly
+    for page, image in zip(pages, ImageSequence.Iterator(Image.open(file)), strict=True):
         if image.mode == "F":
             np.testing.assert_array_equal(page.pixels, image)
         else:

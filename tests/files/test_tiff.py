@@ -131,6 +131,13 @@ def test_geotiff_tags_and_nodata_survive(read, rewritten, tmp_path, noise, byteo
         assert all(written.pages[0].tags[code].value == geo[code][1] for code in geo)
 
 
+def test_a_microscopes_scale_survives(read, rewritten, tmp_path, noise):
+    picture = read(noise((4, 4)), imagej=True, resolution=(2.5, 4), metadata={"unit": "um"})
+    rewritten(".tif", picture)
+    with tifffile.TiffFile(tmp_path / "out.tif") as written:
+        assert (written.pages[0].resolution, written.imagej_metadata["unit"]) == ((2.5, 4), "um")
+
+
 def test_overviews_are_reported_and_a_mask_becomes_alpha(path, noise, caplog):
     mask = noise((8, 8), "bool")
     with tifffile.TiffWriter(path) as writer:
