@@ -32,6 +32,11 @@ def parse(block: bytes | None) -> dict[int, Tag]:
         return {}
 
 
+def is_readable(block: bytes) -> bool:
+    tags = values(parse(block))
+    return bool(tags) and isinstance(tags.get(ORIENTATION, 1), int)
+
+
 def build(tags: dict[int, Tag]) -> bytes | None:
     """The inverse of `parse`."""
     if not tags:

@@ -4,6 +4,8 @@ Each is opened through its own Pillow class. `Image.open` would import every plu
 Pillow's size limit in place of ours.
 """
 
+import logging
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,6 +27,8 @@ from pcaimage.pillow_images import (
     to_pillow,
     valid_dpi,
 )
+
+_log = logging.getLogger("pcaimage")
 
 
 def loaders(
@@ -82,13 +86,17 @@ def writer(
 
     yield write
     first = replace(held[0], exif=exif.with_dpi(held[0].exif, held[0].dpi))
+    if name == "AVIF" and first.exif and not exif.is_readable(first.exif):  # Pillow looks into it
+        _log.warning("the EXIF is too damaged for an AVIF file: left out")
+        first = replace(first, exif=None)
     options = info_from_metadata(first) | options
     if len(images) > 1:
         durations = [round(metadata.duration or 0) for metadata in held]
         options |= {"save_all": True, "append_images": images[1:], "duration": durations}
         if not (name == "GIF" and first.plays == 1):  # a GIF plays once by having no count
             options["loop"] = first.plays or 0
-    images[0].save(file, name, **options)
+    with warnings.catch_warnings(action="ignore"):  # about flaws in the EXIF
+        images[0].save(file, name, **options)
 
 
 def _animation_mode(image: Image.Image) -> str:

@@ -99,7 +99,11 @@ def write_options(file: BinaryIO, metadata: Metadata, bigtiff: bool) -> dict[str
         options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
     else:
         across, down, unit = (tags[code].value if code in tags else None for code in _RESOLUTION)
-        scale = [(r.numerator, r.denominator) for r in (across, down) if isinstance(r, Rational)]
+        scale = [
+            (int(r.numerator), int(r.denominator))
+            for r in (across, down)
+            if isinstance(r, Rational)
+        ]
         if unit == _NO_UNIT and len(scale) == 2 and min(*scale[0], *scale[1]) > 0:
             options |= {"resolution": scale, "resolutionunit": _NO_UNIT}
     return options

@@ -68,7 +68,8 @@ def test_deep_jpeg(read, noise, bits, options):
 def test_broken_exif_does_not_stop_the_picture(read, rewritten, noise):
     picture = read(Image.fromarray(noise((4, 5))), "JPEG", exif=b"Exif\0\0II*\0\xff\xff\0\0junk")
     assert picture.metadata.describe()["EXIF"] == "12 bytes"
-    assert rewritten(".tif", picture)[0].pixels.shape == (4, 5)
+    for suffix in (".tif", ".avif", ".webp", ".png"):
+        assert rewritten(suffix, picture)[0].pixels.shape[:2] == (4, 5)
 
 
 def test_a_phones_further_pictures_are_reported(read, noise, tmp_path, caplog):
