@@ -158,6 +158,7 @@ class Sheet:
         _lend_fonts(
             [
                 *self.figure.texts,
+                *(text for axes, _ in self._axes for text in axes.texts),
                 *(text for legend in legends for text in legend.get_texts()),
                 *(tick.label1 for tick in ticks),
             ]

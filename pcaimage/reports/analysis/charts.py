@@ -16,12 +16,13 @@ from pcaimage.reports.text import is_number, percent, printable
 
 _MOST_POINTS = 20_000
 _MOST_GROUPS = 40
+_MOST_NAMES = 24  # of samples that have no labels
 
 
 def component_name(spectrum: Spectrum, index: int) -> str:
     share = spectrum.shares[index]
-    digits = min(max(1, 1 - math.floor(math.log10(100 * share))), 4)
-    return f"PC{index + 1}: " + (percent(share) if share > 0.01 else f"{share:.{digits}%}")
+    spelled = percent(share) if share > 0.01 else f"{share:.{2 if share > 0.001 else 3}%}"
+    return f"PC{index + 1}: {spelled if share >= 1e-5 else '<0.001%'}"
 
 
 def draw_scree(sheet: Sheet, cell: Rect, spectrum: Spectrum) -> None:
@@ -53,7 +54,7 @@ def draw_cumulative(sheet: Sheet, cell: Rect, spectrum: Spectrum) -> None:
         axes.plot(
             *(([k], [kept[k - 1]]) if k else ([], [])),
             marker="o",
-            markersize=7 + 3.5 * list(spectrum.k_for_share.values())[:index].count(k),
+            markersize=7 + 3.5 * list(spectrum.k_for_share.values())[:index].count(k or 0),
             color=COLOURS[(4, 3, 6)[index]],
             linestyle="",
             zorder=5 - index / 10,
@@ -146,6 +147,11 @@ def draw_scatter(sheet: Sheet, cell: Rect, analysis: Analysis, dimensions: int) 
         )
         for look in range(min(looks, len(groups)))
     ]
+    if not analysis.labels and dimensions < 3 and len(shown) <= _MOST_NAMES:
+        axes.margins(0.12)
+        for name, place in zip(next(iter(analysis.names.values())), scores, strict=True):
+            words = shortened(printable(str(name)), 20)
+            axes.annotate(words, place, (0, 6), textcoords="offset points", ha="center", size=9)
     if named and dimensions > 1:
         axes.legend(
             handles,

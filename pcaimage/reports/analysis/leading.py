@@ -15,12 +15,15 @@ _BLOCK_ROWS = 64  # fewer would leave BLAS waiting for memory
 class LeadingPCA(PCA):
     """Subspace iteration (Halko, Martinsson and Tropp, 2011), streaming over the table's rows.
 
-    `spectrum_` holds only `eigenvalues` values, each at or a little below the true one.
+    `spectrum_` holds only `eigenvalues` values, each at or a little below the true one. The passes
+    stop early once all of them are known to exceed `enough`.
     """
 
-    def __init__(self, n_components: int, eigenvalues: int, standardize: bool) -> None:
+    def __init__(
+        self, n_components: int, eigenvalues: int, standardize: bool, enough: float
+    ) -> None:
         super().__init__(n_components, standardize=standardize)
-        self._kept, self._eigenvalues = n_components, eigenvalues
+        self._kept, self._eigenvalues, self._enough = n_components, eigenvalues, enough
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         table = as_table(X)
@@ -43,8 +46,10 @@ class LeadingPCA(PCA):
             for block in _centred(table, mean):
                 rows = np.multiply(block, weights, out=np.empty(block.shape, np.float32))
                 image += rows.T @ (rows @ basis)
-        values, vectors = np.linalg.eigh((basis.T @ image).astype(np.float64))
-        spectrum = values[::-1][: self._eigenvalues] * (unit / (samples - 1))
+            values, vectors = np.linalg.eigh((basis.T @ image).astype(np.float64))
+            spectrum = values[::-1][: self._eigenvalues] * (unit / (samples - 1))
+            if spectrum[-1] > self._enough:
+                break
         spectrum[spectrum < 1e-7 * spectrum[0]] = 0
         components = vectors.T[::-1][: self._kept] @ basis.T
         self._fit = Fit(samples, mean, scale, spectrum, fix_signs(components))

@@ -70,7 +70,7 @@ def decompose(
     if not total:
         raise PictureError("all the samples are equal, so there is no variance to analyze")
     # Kaiser's rule speaks of correlations. Their total counts the variables that vary.
-    correlations, varying = (pca, total) if standardize else _fit(matrix, 1, True)
+    correlations, varying = (pca, total) if standardize else _fit(matrix, 1, True, enough=1)
     is_whole = not isinstance(pca, LeadingPCA)
     variances = pca.spectrum_[: np.count_nonzero(pca.spectrum_)]
 
@@ -116,10 +116,12 @@ def noise_edge(
         k = above
 
 
-def _fit(matrix: np.ndarray, k: int, standardize: bool) -> tuple[PCA, float]:
+def _fit(
+    matrix: np.ndarray, k: int, standardize: bool, enough: float = math.inf
+) -> tuple[PCA, float]:
     k = min(k, *matrix.shape)
     if min(matrix.shape) > LARGEST_EXACT_SIDE:
-        leading = LeadingPCA(k, max(k, _LEADING_COMPONENTS), standardize).fit(matrix)
+        leading = LeadingPCA(k, max(k, _LEADING_COMPONENTS), standardize, enough).fit(matrix)
         return leading, leading.total_variance_
     pca = PCA(k, standardize=standardize)
     # partial_fit keeps float32 data's small eigenvalues exact, but has no Gram route.

@@ -167,7 +167,8 @@ def _analyze(
     rank = min(len(spectrum.variances), largest)
     if ks and rank < largest:
         logging.getLogger("pcaimage").info("there are only %d components, not %d", rank, largest)
-    usable = sorted({min(k, rank) for k in ks or _DEFAULT_KS})
+    spread = _DEFAULT_KS if rank > _DEFAULT_KS[-2] else np.geomspace(1, rank, len(_DEFAULT_KS))
+    usable = sorted({min(round(k), rank) for k in ks or spread})
     return Analysis(matrix, pca, spectrum, usable, summary + ", standardised" * standardize)
 
 
