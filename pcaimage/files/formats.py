@@ -168,7 +168,8 @@ def for_suffix(suffix: str) -> Format:
 def suffix_for(picture: Picture, pages: int = 1) -> str:
     """The most ordinary suffix under which this page, the first of `pages`, loses nothing."""
     metadata = picture.metadata
-    if metadata.geo_tags or metadata.nodata is not None:
+    # Samples of 12 bits or more are an instrument's counts, which PNG would stretch.
+    if metadata.geo_tags or metadata.nodata is not None or (metadata.bits or 0) >= 12:
         return ".tif"
     if not _objection(PNG, picture, pages):
         return ".png"

@@ -30,7 +30,7 @@ _MODE_COLOURS = {"1": "grey", "L": "grey", "I;16": "grey", "RGB": "rgb", "CMYK":
 
 class _Coded(NamedTuple):
     data: bytes
-    filter: Name
+    filter: Name | pikepdf.Array
     parameters: dict[str, Any] | None = None
 
 
@@ -127,9 +127,8 @@ def _codings(picture: Picture, filters: list[str], budget: float) -> Iterator[_C
         yield _flate(pixels, picture.bands, predicted=True)
         yield _flate(pixels, picture.bands, predicted=False)
     if pixels.dtype == np.uint8 and max(height, width) <= JPEG.longest_side:
-        yield from _jpeg(
-            picture, budget, _COARSEST_QUALITY if was_lossy else _COARSEST_FOR_LOSSLESS
-        )
+        coarsest = _COARSEST_QUALITY if was_lossy else _COARSEST_FOR_LOSSLESS
+        yield from _jpeg(picture, budget, coarsest, deflated="/FlateDecode" in filters)
 
 
 def _flate(pixels: np.ndarray, bands: int, predicted: bool) -> _Coded:
@@ -152,7 +151,7 @@ def _flate(pixels: np.ndarray, bands: int, predicted: bool) -> _Coded:
     return _Coded(data, Name.FlateDecode, predictor if predicted else None)
 
 
-def _jpeg(picture: Picture, budget: float, coarsest: int) -> Iterator[_Coded]:
+def _jpeg(picture: Picture, budget: float, coarsest: int, deflated: bool) -> Iterator[_Coded]:
     """The finest JPEG that fits, found by bisection; nothing if even the coarsest is too large."""
     image = to_pillow(picture)
     if image.mode == "CMYK":  # Pillow inverts the ink as Adobe does; PDF viewers do not
@@ -162,13 +161,16 @@ def _jpeg(picture: Picture, budget: float, coarsest: int) -> Iterator[_Coded]:
     while low <= high:
         subsampled = image.mode == "RGB" and quality < _FULL_CHROMA_FROM
         data = _saved(image, "JPEG", quality=quality, subsampling=2 * subsampled, optimize=True)
+        data = zlib.compress(data) if deflated else data  # shrinks the JPEG of a nearly blank page
         if len(data) <= budget:
             best, low = data, quality + 1
         else:
             high = quality - 1
         quality = (low + high) // 2
     if best:
-        yield _Coded(best, Name.DCTDecode)
+        yield _Coded(
+            best, pikepdf.Array([Name.FlateDecode, Name.DCTDecode]) if deflated else Name.DCTDecode
+        )
 
 
 def _jpeg_2000(picture: Picture, budget: float) -> _Coded:

@@ -169,6 +169,20 @@ def test_writing_again_gives_the_same_bytes(noise, tmp_path, suffix):
         files.write_pages(path, [Picture(noise((9, 9)))])
 
 
+@pytest.mark.parametrize(
+    "dtype, metadata, suffix",
+    [
+        ("uint16", Metadata("grey", 10), ".png"),
+        ("uint16", Metadata("grey", 12), ".tif"),
+        ("uint8", Metadata("grey", nodata=0), ".tif"),
+        ("float32", Metadata("grey"), ".tif"),
+        ("float32", Metadata(), ".npy"),
+    ],
+)
+def test_the_default_suffix(dtype, metadata, suffix):
+    assert files.suffix_for(Picture(np.zeros((2, 2), dtype), None, metadata)) == suffix
+
+
 def test_map_pages_chooses_a_suffix_and_spares_its_input(noise, tmp_path):
     source, pages = tmp_path / "in.tif", [Picture(noise((4, n))) for n in (3, 5)]
     files.write_pages(source, pages)
