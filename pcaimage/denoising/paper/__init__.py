@@ -35,7 +35,7 @@ def clean_page(picture: Picture, denoise: Callable[[Picture], Picture]) -> Pictu
 
 
 def _despeckled(picture: Picture) -> Picture:
-    white = np.atleast_3d(picture.pixels).all(axis=2)
+    white = np.atleast_3d(picture.pixels).min(axis=2)
     specks = find_specks(~white, stroke_width(white * np.uint8(255)))
     pixels = np.atleast_3d(picture.pixels) | specks[..., None]
     return replace(picture, pixels=pixels.reshape(picture.pixels.shape))

@@ -17,6 +17,8 @@ from pcaimage.denoising.paper.windows import closing, highest, lowest
 _CRISP_STEP = 0.07  # the change from cell to cell that no soft shadow makes
 _OFF_PAPER = 0.94  # of the paper's level
 _LEAST_PAPER = 0.1  # of the page
+_TEXT_SHARE = 0.05  # of the cells, below which a zone is nearly blank
+_NEIGHBOURS = np.ones((3, 3), bool)
 _PICTURE_CELLS = 12  # the least side of a patch that claims its whole bounding box
 
 
@@ -36,11 +38,11 @@ def find_figures(survey: Survey) -> Layout | None:
     ground = survey.ground.astype(np.float32)
     crisp = np.any([lowest(g, 1) < (1 - _CRISP_STEP) * highest(g, 1) - 2 for g in ground], axis=0)
     written = survey.writing > max(survey.levels.visible, survey.levels.ink / 2)
-    bare = _open_paper(ground.max(axis=0), crisp, written)
+    bare = _open_paper(ground.max(axis=0), _frames_closed(crisp), written)
     if bare is None:
         return None
     shade = ground / fit_paper(ground, bare)
-    patches, _ = ndimage.label(closing(shade.min(axis=0) < _OFF_PAPER, 1), np.ones((3, 3)))
+    patches, _ = ndimage.label(closing(shade.min(axis=0) < _OFF_PAPER, 1), _NEIGHBOURS)
     figures = np.zeros(bare.shape, bool)
     for number, box in enumerate(ndimage.find_objects(patches), 1):
         window = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in box)
@@ -51,26 +53,46 @@ def find_figures(survey: Survey) -> Layout | None:
         if _is_stain(patch, fill, shade[:, *window], written[window], survey.levels):
             continue
         figures[window] |= patch
-        if min(patches[box].shape) >= _PICTURE_CELLS and fill > 0.4:
+        is_picture = min(patches[box].shape) >= _PICTURE_CELLS and fill > 0.4
+        if is_picture and bare[box].sum() < bare.sum() / 2:  # else it is the desk around the page
             figures[box] = True  # a pale sky may have passed for paper
     figures = highest(figures, 1)
-    if np.mean(bare & ~figures) < _LEAST_PAPER:
+    bare &= ~figures
+    # Ink only darkens, so a blank "paper" with brighter things about it is a photograph's sky.
+    is_outshone = np.mean(figures & (shade.max(axis=0) > 1.15)) > 0.005
+    if bare.mean() < _LEAST_PAPER or (is_outshone and written[bare].mean() < _TEXT_SHARE):
         return None
-    return Layout(figures, fit_paper(ground, bare & ~figures))
+    return Layout(figures, fit_paper(ground, bare))
+
+
+def _frames_closed(crisp: np.ndarray) -> np.ndarray:
+    """Complete each outline that is most of a rectangle: a white sky leaves a gap in it."""
+    closed = crisp.copy()
+    outlines, _ = ndimage.label(crisp, _NEIGHBOURS)
+    for number, box in enumerate(ndimage.find_objects(outlines), 1):
+        if min(outlines[box].shape) < _PICTURE_CELLS:
+            continue
+        outline = outlines[box] == number
+        band = 2 + max(outline.shape) // 25  # room for a page that lies askew
+        sides = [side[:band].any(axis=0) for o in (outline, outline.T) for side in (o, o[::-1])]
+        if np.concatenate(sides).mean() > 0.6:
+            closed[box][[0, -1]] = closed[box][:, [0, -1]] = True
+    return closed
 
 
 def _open_paper(level: np.ndarray, crisp: np.ndarray, written: np.ndarray) -> np.ndarray | None:
-    """The cells of the wide, bright zones that no crisp edge divides."""
-    zones, count = ndimage.label(~crisp)
-    areas = np.bincount(zones.ravel()) / zones.size
-    wide = [zones == number for number in range(1, count + 1) if areas[number] >= _LEAST_PAPER]
-    tops = [np.quantile(level[zone], 0.95) for zone in wide]
-    if not wide or max(tops) <= 0.6 * np.quantile(level, 0.995):
+    """The paper among the zones that no crisp edge divides: the brightest, and any with text."""
+    zones, _ = ndimage.label(~crisp)
+    areas = np.bincount(zones.ravel())[1:] / zones.size
+    wide = [zones == number for number in 1 + np.flatnonzero(areas >= _LEAST_PAPER)]
+    tops = np.array([np.quantile(level[zone], 0.95) for zone in wide])
+    is_light = tops > 0.6 * np.quantile(level, 0.995)
+    if not is_light.any():
         return None
-    bright = [zone for zone, top in zip(wide, tops, strict=True) if top >= 0.8 * max(tops)]
-    widest = max(bright, key=np.count_nonzero)
-    facing_pages = [zone for zone in bright if zone.mean() > 0.2 and written[zone].mean() > 0.1]
-    return np.any([widest, *facing_pages], axis=0)
+    # The other page of a spread, or a yellowed sheet on the scanner's white lid.
+    has_text = [zone.mean() > 0.2 and written[zone].mean() > _TEXT_SHARE for zone in wide]
+    chosen = is_light & (has_text | (tops == tops.max()))
+    return np.any([zone for zone, is_paper in zip(wide, chosen, strict=True) if is_paper], axis=0)
 
 
 def _is_stain(

@@ -48,7 +48,7 @@ def measure_levels(depths: np.ndarray) -> Levels:
     grain = _GRAIN_PER_GAP * (paper - _quantile(counts, 0.2))
     counts[: int(paper + max(_FAINTEST, _GRAIN_SIGMAS * grain))] = 0
     weighted = counts * np.arange(256.0) ** 2  # so that faint ruling does not outvote the writing
-    return Levels(paper, grain, _quantile(weighted, 0.6), _quantile(weighted, 0.95))
+    return Levels(paper, grain, _quantile(weighted, 0.6), _quantile(weighted, 0.9))
 
 
 def stroke_width(lightness: np.ndarray) -> float:

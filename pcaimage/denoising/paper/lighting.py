@@ -9,13 +9,13 @@ from scipy import ndimage
 
 from pcaimage.pca import PCA
 
-_RANK = 3
-_ROUNDS = 4
+_RANK = 2
+_ROUNDS = 6
 _GRID_SIDE = 96
 
 
 def fit_paper(cells: np.ndarray, bare: np.ndarray) -> np.ndarray:
-    """The paper's level at each of `cells` (channels, rows, columns), from those that are `bare`."""
+    """The paper's level at all `cells` (channels, rows, columns), from those that are `bare`."""
     step = -(-max(bare.shape) // _GRID_SIDE)
     weights = _summed(bare.astype(np.float32), step)
     fitted = np.empty(cells.shape, np.float32)
@@ -28,12 +28,15 @@ def fit_paper(cells: np.ndarray, bare: np.ndarray) -> np.ndarray:
 
 def _complete(seen: np.ndarray, known: np.ndarray) -> np.ndarray:
     surface = _smoothly_filled(seen, known)
-    if min(seen.shape) <= _RANK:
+    if known.all() or min(seen.shape) <= _RANK:
         return surface
-    for _ in range(_ROUNDS):
-        pca = PCA(_RANK).fit(surface)
-        low_rank = pca.inverse_transform(pca.transform(surface))
-        surface = low_rank + _smoothly_filled(seen - low_rank, known)
+    # With all its components from the start, the model would learn the first guess at the gaps.
+    for rank in range(1, _RANK + 1):
+        for _ in range(_ROUNDS):
+            pca = PCA(rank).fit(surface)
+            low_rank = pca.inverse_transform(pca.transform(surface))
+            surface = np.where(known, seen, low_rank)
+    surface = low_rank + _smoothly_filled(seen - low_rank, known)
     return surface.clip(seen[known].min(), seen[known].max())
 
 

@@ -53,6 +53,7 @@ class Page:
         # The ground rides on the crests of the grain, so the paper itself is a little darker.
         crests, grain = levels.paper / 255, 2 * levels.grain / 255
         black = min(1 - levels.deepest / 255, _MOST_BLACK_LIFTED)
+        figure_black = min(black, self._darkest_in_figures(layout))
 
         def reflectance(rows: slice) -> np.ndarray:
             darkness = np.empty(self._planes[:, rows].shape, np.float32)
@@ -65,11 +66,17 @@ class Page:
                 lost = np.maximum(white - light, 0.01)
                 lost -= np.square(paper * grain) / lost  # takes out grain, yet thins no stroke
                 np.divide(lost, np.maximum(white - paper * black, white / 2 + 1), out=dark)
-                dark[figure] = 1 - light[figure] / (paper[figure] * (1 - crests))
+                behind = paper[figure] * (1 - crests)
+                dark[figure] = (1 - light[figure] / behind) / (1 - figure_black)
             darkness.clip(0, 1, out=darkness)
             return 1 - darkness * (opacity[rows] / np.float32(255))
 
         return self._sheet.rebuilt(reflectance)
+
+    def _darkest_in_figures(self, layout: Layout) -> float:
+        cells = np.stack([pooled(np.minimum, plane, self._cell) for plane in self._planes])
+        shades = (cells / layout.paper).min(axis=0)[layout.figures]
+        return float(np.quantile(shades, 0.01)) if shades.size else 0.0
 
     def _opacity(self, levels: ink.Levels, in_figure: np.ndarray) -> np.ndarray:
         """How much to keep of each pixel: figures, and strokes with their soft edges."""

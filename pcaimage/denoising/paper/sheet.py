@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcaimage.denoising.paper.windows import by_strips
+from pcaimage.denoising.tiles import to_pixels
 from pcaimage.metrics import value_range
 from pcaimage.picture import Picture, new_pixels
 
@@ -29,8 +30,8 @@ class Sheet:
     def _light(self, rows: slice) -> np.ndarray:
         light = self._pixels[rows]
         if light.dtype != self.planes.dtype or self._white != self._full:
-            light = np.nan_to_num(light).clip(0, self._white).astype(np.float32)
-            light = np.rint(light * (self._full / self._white))
+            light = np.nan_to_num(light.astype(np.float64)).clip(0, self._white)
+            light = np.rint(light / self._white * self._full)
         if self._counts_ink:
             light = self._full - light
         invalid = self._picture.invalid(rows)
@@ -43,15 +44,10 @@ class Sheet:
         return replace(self._picture, pixels=pixels)
 
     def _samples(self, reflectance: np.ndarray, rows: slice) -> np.ndarray:
-        dtype = self._pixels.dtype
-        values = (1 - reflectance if self._counts_ink else reflectance) * self._white
-        samples = (values if dtype.kind == "f" else values + 0.5).astype(dtype).transpose(1, 2, 0)
-        if (nodata := self._picture.nodata) is not None:
-            step = self._white / self._full if dtype.kind == "f" else 1
-            samples[samples == nodata] = nodata - step if nodata > 0 else nodata + step
-        if (invalid := self._picture.invalid(rows)) is not None:
-            np.copyto(samples, self._pixels[rows], where=np.atleast_3d(invalid))
-        return samples
+        white = self._white if self._white <= 65535 else np.float64(self._white)
+        values = (1 - reflectance if self._counts_ink else reflectance) * white
+        window = rows, slice(None)
+        return np.atleast_3d(to_pixels(values.transpose(1, 2, 0), self._picture, window))
 
 
 def _white_of(picture: Picture) -> float:

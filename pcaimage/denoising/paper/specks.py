@@ -44,7 +44,7 @@ def find_specks(inked: np.ndarray, stroke: float) -> np.ndarray:
     is_stray = is_loose & ~by_letters[cells]
     is_stray &= ~_in_leader(centres, sizes, is_dot & (sizes >= _SMALLEST_LEADER_DOT), stroke)
     is_among = is_loose & by_letters[cells]
-    odds = np.count_nonzero(by_letters & ~letters) / max(np.count_nonzero(~by_letters), 1)
+    odds = np.sum(by_letters & ~letters) / (np.sum(~by_letters) + 1)
     return pixels_of(is_stray | (is_among & _is_crumb(sizes, is_stray, is_among, odds)))
 
 

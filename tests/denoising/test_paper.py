@@ -1,0 +1,196 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image
+from scipy import ndimage
+from skimage.metrics import peak_signal_noise_ratio as psnr
+
+import pcaimage
+from benchmarks import drawn_page
+from pcaimage import PictureError, parallel
+from pcaimage.denoising.paper import clean_page, windows
+from pcaimage.denoising.paper.lighting import fit_paper
+from pcaimage.metadata import Metadata
+from pcaimage.picture import Picture
+
+
+def whitened(pixels, **metadata):
+    """The page cleaner alone, without the denoiser."""
+    return clean_page(Picture(pixels, metadata=Metadata(**metadata)), lambda page: page).pixels
+
+
+def part(page, box):
+    left, top, right, bottom = drawn_page.PARTS.get(box, box)
+    return page[top:bottom, left:right]
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return drawn_page.clean_page()
+
+
+@pytest.fixture(scope="module")
+def scan(clean):
+    return drawn_page.dirty_scan(clean, seed=1, noise=1)
+
+
+@pytest.fixture(scope="module")
+def cleaned(scan):
+    return whitened(scan)
+
+
+@pytest.fixture(scope="module")
+def text(clean):
+    """A grey page of text alone."""
+    return clean[200:740, :, 1]
+
+
+def test_stains_shadows_show_through_and_specks_go(clean, cleaned):
+    bare = ndimage.minimum_filter(clean.min(axis=2), 21) == 255
+    assert np.mean(cleaned[bare] == 255) > 0.98
+    assert part(cleaned, drawn_page.BLANK).min() == 255
+
+
+@pytest.mark.parametrize("name", drawn_page.PARTS)
+def test_what_was_put_on_the_page_stays(clean, cleaned, name):
+    before, after = part(clean, name), part(cleaned, name)
+    marked = before.min(axis=2) < 200
+    assert psnr(before, after) > 24
+    assert np.mean(after.min(axis=2)[marked] < 225) > 0.99
+
+
+@pytest.mark.parametrize("name", ["body", "leaders"])
+def test_every_stop_dot_and_accent_stays(clean, cleaned, name):
+    labels, count = ndimage.label(part(clean, name).max(axis=2) < 128)
+    darkest = ndimage.minimum(part(cleaned, name).max(axis=2), labels, range(1, count + 1))
+    assert count > 70
+    assert max(darkest) < 128
+
+
+def test_a_noisy_page_is_denoised_too(text):
+    noise = np.random.default_rng(0).normal(0, 15, (200, 400))
+    page = text[:200, 60:460]
+    noisy = ((30 + 0.7 * page) * np.linspace(1, 0.6, 400) + noise).clip(0, 255).astype(np.uint8)
+    assert psnr(page, pcaimage.denoise(noisy, page=True, effort="fast")) > 27
+
+
+def test_a_bilevel_page_loses_its_specks_and_nothing_else(clean):
+    page = clean[..., 1] > 128
+    part(page, "photograph")[:] = Image.fromarray(part(clean, "photograph")).convert("1")
+    part(page, "chart")[:] = Image.fromarray(part(clean, "chart") // 8 + 224).convert("1")
+    room = ndimage.minimum_filter(page, 7)
+    room[730:1210] = False  # among halftone dots a speck is one more dot
+    specks = room & (np.random.default_rng(0).random(page.shape) < 5e-4)
+    result = whitened(page & ~specks)
+    assert result.dtype == bool
+    assert np.mean(result[specks]) > 0.98
+    lost = result & ~page
+    assert not lost[:730].any()
+    assert np.count_nonzero(lost) < 0.001 * np.count_nonzero(~page[730:1210])
+
+
+def test_a_photograph_with_a_white_sky_keeps_its_soft_tones(text):
+    page = np.vstack([text, np.full((500, text.shape[1]), 255, np.uint8)])
+    page[600:950, 300:900] = np.linspace(255, 90, 350)[:, None]
+    assert psnr(page[600:950, 300:900], whitened(page)[600:950, 300:900]) > 35
+
+
+def test_a_photograph_alone_is_left_as_it_is(images, caplog):
+    photo = np.asarray(Image.open(images / "coffee.png"))
+    assert np.array_equal(whitened(photo), photo)
+    assert "no paper" in caplog.text
+
+
+def test_white_writing_on_black_is_left_as_it_is(text):
+    assert np.array_equal(whitened(255 - text), 255 - text)
+
+
+@pytest.mark.parametrize("surround", [30, 255], ids=["dark desk", "white lid"])
+def test_a_yellowed_sheet_is_whitened_whatever_lies_around_it(text, surround):
+    scan = np.pad((0.75 * text).astype(np.uint8), 120, constant_values=surround)
+    assert psnr(text[20:-20, 20:-20], whitened(scan)[140:-140, 140:-140]) > 28
+
+
+def test_the_low_rank_model_carries_a_fold_behind_a_figure():
+    columns = np.arange(80)
+    paper = np.outer(np.linspace(230, 180, 90), 1 - 0.3 * np.exp(-(((columns - 40) / 4) ** 2)))
+    bare = np.ones(paper.shape, bool)
+    bare[30:60, 20:60] = False
+    fitted = fit_paper((paper * bare)[None], bare)[0]
+    assert np.abs(fitted / paper - 1).max() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white", "metadata"),
+    [
+        ("u2", 65535, {}),
+        ("u2", 4095, {"bits": 12}),
+        ("f4", 1, {}),
+        ("f8", 255, {}),
+        ("i4", 255, {}),
+    ],
+)
+def test_every_type_is_cleaned_alike(scan, dtype, white, metadata):
+    grey = scan[200:740, :, 1]
+    result = whitened((grey * (white / 255)).round(6).astype(dtype), **metadata)
+    assert (result.dtype, result.max()) == (dtype, white)
+    assert psnr(whitened(grey), result * (255 / white), data_range=255) > 40
+
+
+def test_cmyk_paper_ends_with_no_ink(text):
+    inks = np.dstack(
+        [np.full_like(text, 10), np.full_like(text, 20), np.full_like(text, 50), 255 - text]
+    )
+    result = whitened(inks, colour="cmyk")
+    assert not result[:15].any()
+    assert psnr(255 - text, result[..., 3]) > 35
+
+
+def test_gaps_alpha_and_metadata_pass_through(text):
+    pixels = (0.8 * text).astype(np.uint8)
+    pixels[:40, :100] = 255
+    picture = Picture(pixels, alpha=text, metadata=Metadata(dpi=(200, 200), nodata=255))
+    result = clean_page(picture, lambda page: page)
+    assert np.array_equal(result.invalid(), picture.invalid())
+    assert np.median(result.pixels) == 254
+    assert (result.alpha is text, result.metadata) == (True, picture.metadata)
+
+    floats = replace(picture, pixels=np.where(pixels == 255, np.nan, pixels / 255))
+    assert np.array_equal(np.isnan(clean_page(floats, lambda page: page).pixels), pixels == 255)
+
+
+def test_strips_and_threads_leave_no_trace(scan, cleaned, monkeypatch):
+    monkeypatch.setattr(windows, "_STRIP_PIXELS", 50_000)
+    with parallel.using(threads=3):
+        assert np.array_equal(whitened(scan), cleaned)
+
+
+def test_a_cube_is_refused():
+    with pytest.raises(PictureError, match="6 bands"):
+        whitened(np.zeros((8, 8, 6), np.uint8))
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    st.sampled_from(["?", "u1", "u2", "i2", "f2", "f4", "f8", "u8"]).flatmap(
+        lambda dtype: arrays(dtype, array_shapes(min_dims=2, max_dims=2, max_side=60))
+    ),
+    st.sampled_from([(), (1,), (3,)]),
+)
+def test_any_array_keeps_its_shape_and_type(plane, channels):
+    pixels = np.multiply.outer(plane, np.ones(channels, plane.dtype))
+    result = whitened(pixels)
+    assert (result.shape, result.dtype) == (pixels.shape, pixels.dtype)
+
+
+@pytest.mark.parametrize("name", ["office2", "office3"])
+def test_stained_pages_gain_13_db(shared_data, name):
+    clean, stained = (
+        np.asarray(Image.open(shared_data / "scans" / f"{name}_{kind}.png"))
+        for kind in ("clean", "stained")
+    )
+    assert psnr(clean, pcaimage.denoise(stained, page=True)) - psnr(clean, stained) > 13
