@@ -13,7 +13,9 @@ import pcaimage
 from benchmarks import drawn_page
 from pcaimage import PictureError, parallel
 from pcaimage.denoising.paper import clean_page, windows
+from pcaimage.denoising.paper.ink import Levels
 from pcaimage.denoising.paper.lighting import fit_paper
+from pcaimage.denoising.paper.marks import find_marks
 from pcaimage.metadata import Metadata
 from pcaimage.picture import Picture
 
@@ -69,6 +71,14 @@ def test_every_stop_dot_and_accent_stays(clean, cleaned, name):
     darkest = ndimage.minimum(part(cleaned, name).max(axis=2), labels, range(1, count + 1))
     assert count > 70
     assert max(darkest) < 128
+
+
+def test_a_stroke_of_uneven_pressure_is_one_mark_and_not_a_row_of_specks():
+    depth = np.zeros((40, 400), np.uint8)
+    depth[20:23] = 100
+    depth[21, ::4] = 130
+    marks = find_marks(depth, Levels(paper=0, grain=0, ink=220, deepest=230), stroke=3)
+    assert np.array_equal(marks.inked, depth > 0)
 
 
 def test_a_noisy_page_is_denoised_too(text):

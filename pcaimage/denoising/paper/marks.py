@@ -35,13 +35,12 @@ def find_marks(depth: np.ndarray, levels: Levels, stroke: float) -> Marks:
     strength = _faint_strength(depth, by_deep, levels, stroke, cell)
     limit = max(min(_SHOW_THROUGH, _SHOW_THROUGH_SHARE * levels.ink), 1)
     kept = np.interp(strength / limit, _FADE, (0, 255)).astype(np.uint8)
-    opacity = np.empty(depth.shape, np.uint8)
+    opacity = unpooled(kept, cell, slice(0, len(depth)), depth.shape[1])
+    opacity[by_deep] = 255
 
     def body(rows: slice) -> np.ndarray:
         own = depth[rows]
-        opacity[rows] = unpooled(kept, cell, rows, own.shape[1]) | by_deep[rows] * np.uint8(255)
-        is_body = (own > int(levels.visible)) & (own > highest(own, 2) // 2)
-        return is_body & (unpooled(kept > 0, cell, rows, own.shape[1]) | (own > deep))
+        return (own > np.maximum(highest(own, 2) // 2, int(levels.visible))) & (opacity[rows] > 0)
 
     return Marks(by_strips(body, np.empty(depth.shape, bool), margin=2), opacity)
 
