@@ -15,7 +15,7 @@ from pcaimage.denoising.paper.lighting import fit_paper
 from pcaimage.denoising.paper.windows import closing, highest, lowest
 
 _CRISP_STEP = 0.07  # the change from cell to cell that no soft shadow makes
-_OFF_PAPER = 0.94  # of the paper's level
+OFF_PAPER = 0.94  # of the paper's level
 _LEAST_PAPER = 0.1  # of the page
 _TEXT_SHARE = 0.05  # of the cells, below which a zone is nearly blank
 _NEIGHBOURS = np.ones((3, 3), bool)
@@ -42,7 +42,7 @@ def find_figures(survey: Survey) -> Layout | None:
     if bare is None:
         return None
     shade = ground / fit_paper(ground, bare)
-    patches, _ = ndimage.label(closing(shade.min(axis=0) < _OFF_PAPER, 1), _NEIGHBOURS)
+    patches, _ = ndimage.label(closing(shade.min(axis=0) < OFF_PAPER, 1), _NEIGHBOURS)
     figures = np.zeros(bare.shape, bool)
     for number, box in enumerate(ndimage.find_objects(patches), 1):
         window = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in box)
@@ -54,7 +54,7 @@ def find_figures(survey: Survey) -> Layout | None:
             continue
         figures[window] |= patch
         is_picture = min(patches[box].shape) >= _PICTURE_CELLS and fill > 0.4
-        if is_picture and bare[box].sum() < bare.sum() / 2:  # else it is the desk around the page
+        if is_picture and not _is_desk(box, bare):
             figures[box] = True  # a pale sky may have passed for paper
     figures = highest(figures, 1)
     bare &= ~figures
@@ -93,6 +93,14 @@ def _open_paper(level: np.ndarray, crisp: np.ndarray, written: np.ndarray) -> np
     has_text = [zone.mean() > 0.2 and written[zone].mean() > _TEXT_SHARE for zone in wide]
     chosen = is_light & (has_text | (tops == tops.max()))
     return np.any([zone for zone, is_paper in zip(wide, chosen, strict=True) if is_paper], axis=0)
+
+
+def _is_desk(box: tuple[slice, ...], bare: np.ndarray) -> bool:
+    """Whether a patch with this bounding box lies around a sheet of paper."""
+    if bare[box].sum() < bare.sum() / 2:
+        return False
+    sheet = ndimage.binary_fill_holes(bare)
+    return bool(sheet.sum() > 0.65 * sheet.any(axis=0).sum() * sheet.any(axis=1).sum())
 
 
 def _is_stain(

@@ -1,9 +1,11 @@
 """Divides a grey or colour page by its paper."""
 
+from functools import partial
+
 import numpy as np
 
 from pcaimage.denoising.paper import ink
-from pcaimage.denoising.paper.figures import Layout, Survey
+from pcaimage.denoising.paper.figures import OFF_PAPER, Layout, Survey
 from pcaimage.denoising.paper.marks import edge_width, find_marks
 from pcaimage.denoising.paper.sheet import Sheet
 from pcaimage.denoising.paper.specks import find_specks
@@ -46,8 +48,8 @@ class Page:
         )
 
     def whitened(self, layout: Layout) -> Picture:
-        height, width = self._depth.shape
-        in_figure = unpooled(layout.figures, self._cell, slice(0, height), width)
+        width = self._depth.shape[1]
+        in_figure = self._figure_pixels(layout)
         levels = ink.measure_levels(self._depth[::2, ::2][~in_figure[::2, ::2]])
         opacity = self._opacity(levels, in_figure)
         # The ground rides on the crests of the grain, so the paper itself is a little darker.
@@ -72,6 +74,20 @@ class Page:
             return 1 - darkness * (opacity[rows] / np.float32(255))
 
         return self._sheet.rebuilt(reflectance)
+
+    def _figure_pixels(self, layout: Layout) -> np.ndarray:
+        """The figures' cells, less the bare paper that the outermost of them take in."""
+        inner = lowest(layout.figures, 2)
+        least_paper = (OFF_PAPER * layout.paper).astype(self._ground.dtype)
+
+        def pixels(rows: slice) -> np.ndarray:
+            at_pixels = partial(unpooled, cell=self._cell, rows=rows, width=self._depth.shape[1])
+            covered = at_pixels(inner)
+            for ground, least in zip(self._ground, least_paper, strict=True):
+                covered |= ground[rows] < at_pixels(least)
+            return covered & at_pixels(layout.figures)
+
+        return by_strips(pixels, np.empty(self._depth.shape, bool))
 
     def _darkest_in_figures(self, layout: Layout) -> float:
         cells = np.stack([pooled(np.minimum, plane, self._cell) for plane in self._planes])
