@@ -65,12 +65,36 @@ def test_what_was_put_on_the_page_stays(clean, cleaned, name):
     assert np.mean(after.min(axis=2)[marked] < 225) > 0.99
 
 
-@pytest.mark.parametrize("name", ["body", "leaders"])
-def test_every_stop_dot_and_accent_stays(clean, cleaned, name):
-    labels, count = ndimage.label(part(clean, name).max(axis=2) < 128)
-    darkest = ndimage.minimum(part(cleaned, name).max(axis=2), labels, range(1, count + 1))
-    assert count > 70
-    assert max(darkest) < 128
+def marks_lost(page, result):
+    """How many of the page's separate black marks are gone."""
+    labels, count = ndimage.label(np.atleast_3d(page).max(axis=2) < 128)
+    darkest = ndimage.minimum(np.atleast_3d(result).max(axis=2), labels, range(1, count + 1))
+    assert count > 300
+    return np.count_nonzero(darkest > 160)
+
+
+def test_every_stop_dot_and_accent_stays(clean, cleaned):
+    assert marks_lost(clean[:740], cleaned[:740]) == 0
+
+
+@pytest.mark.parametrize("scale", [0.5, 0.75, 1.5])
+@pytest.mark.parametrize("turn", [0, 8, 90])
+def test_dots_stay_at_any_resolution_and_angle_on_a_desk(text, photo, scale, turn):
+    sheet = Image.fromarray(text).convert("LA")
+    sheet = sheet.resize([round(scale * side) for side in sheet.size], Image.LANCZOS)
+    sheet = np.pad(sheet.rotate(turn, Image.BICUBIC, expand=True), [(40, 40), (40, 40), (0, 0)])
+    page, on_sheet = sheet[..., 0], sheet[..., 1] == 255
+    desk = np.asarray(Image.fromarray(photo[..., 1] // 3).resize(page.shape[::-1]))
+    scan = np.where(on_sheet, 0.85 * page, desk).astype(np.uint8)
+    scan[np.random.default_rng(0).random(scan.shape) < 5e-4] = 0
+    assert marks_lost(np.where(on_sheet, page, 255), whitened(scan)) == 0
+
+
+@pytest.mark.parametrize("blur", [3, 25])
+def test_the_shadow_of_a_hand_goes(text, blur):
+    y, x = np.indices(text.shape)
+    hand = ndimage.gaussian_filter(1.0 * (np.hypot(x - 1300, y - 500) < 450), blur)
+    assert psnr(text, whitened((text * (0.9 - 0.4 * hand)).astype(np.uint8))) > 30
 
 
 def test_a_stroke_of_uneven_pressure_is_one_mark_and_not_a_row_of_specks():

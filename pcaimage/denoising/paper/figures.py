@@ -12,14 +12,18 @@ from scipy import ndimage
 
 from pcaimage.denoising.paper.ink import Levels
 from pcaimage.denoising.paper.lighting import fit_paper
-from pcaimage.denoising.paper.windows import closing, highest, lowest
+from pcaimage.denoising.paper.windows import NEIGHBOURS, closing, highest
+from pcaimage.denoising.paper.zones import (
+    BOX_FILL,
+    LEAST_PAPER,
+    PICTURE_CELLS,
+    TEXT_SHARE,
+    box_fill,
+    crisp_edges,
+    open_paper,
+)
 
-_CRISP_STEP = 0.07  # the change from cell to cell that no soft shadow makes
 OFF_PAPER = 0.94  # of the paper's level
-_LEAST_PAPER = 0.1  # of the page
-_TEXT_SHARE = 0.05  # of the cells, below which a zone is nearly blank
-_NEIGHBOURS = np.ones((3, 3), bool)
-_PICTURE_CELLS = 12  # the least side of a patch that claims its whole bounding box
 
 
 class Survey(NamedTuple):
@@ -36,13 +40,13 @@ class Layout(NamedTuple):
 def find_figures(survey: Survey) -> Layout | None:
     """None if the picture shows no paper."""
     ground = survey.ground.astype(np.float32)
-    crisp = np.any([lowest(g, 1) < (1 - _CRISP_STEP) * highest(g, 1) - 2 for g in ground], axis=0)
+    crisp = crisp_edges(ground)
     written = survey.writing > max(survey.levels.visible, survey.levels.ink / 2)
-    bare = _open_paper(ground.max(axis=0), _frames_closed(crisp), written)
+    bare = open_paper(ground, crisp, written)
     if bare is None:
         return None
     shade = ground / fit_paper(ground, bare)
-    patches, _ = ndimage.label(closing(shade.min(axis=0) < OFF_PAPER, 1), _NEIGHBOURS)
+    patches, _ = ndimage.label(closing((shade.min(axis=0) < OFF_PAPER) & ~bare, 1), NEIGHBOURS)
     figures = np.zeros(bare.shape, bool)
     for number, box in enumerate(ndimage.find_objects(patches), 1):
         window = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in box)
@@ -53,54 +57,21 @@ def find_figures(survey: Survey) -> Layout | None:
         if _is_stain(patch, fill, shade[:, *window], written[window], survey.levels):
             continue
         figures[window] |= patch
-        is_picture = min(patches[box].shape) >= _PICTURE_CELLS and fill > 0.4
+        is_picture = min(patches[box].shape) >= PICTURE_CELLS and fill > 0.4
         if is_picture and not _is_desk(box, bare):
             figures[box] = True  # a pale sky may have passed for paper
     figures = highest(figures, 1)
     bare &= ~figures
     # Ink only darkens, so a blank "paper" with brighter things about it is a photograph's sky.
     is_outshone = np.mean(figures & (shade.max(axis=0) > 1.15)) > 0.005
-    if bare.mean() < _LEAST_PAPER or (is_outshone and written[bare].mean() < _TEXT_SHARE):
+    if bare.mean() < LEAST_PAPER or (is_outshone and written[bare].mean() < TEXT_SHARE):
         return None
     return Layout(figures, fit_paper(ground, bare))
 
 
-def _frames_closed(crisp: np.ndarray) -> np.ndarray:
-    """Complete each outline that is most of a rectangle: a white sky leaves a gap in it."""
-    closed = crisp.copy()
-    outlines, _ = ndimage.label(crisp, _NEIGHBOURS)
-    for number, box in enumerate(ndimage.find_objects(outlines), 1):
-        if min(outlines[box].shape) < _PICTURE_CELLS:
-            continue
-        outline = outlines[box] == number
-        band = 2 + max(outline.shape) // 25  # room for a page that lies askew
-        sides = [side[:band].any(axis=0) for o in (outline, outline.T) for side in (o, o[::-1])]
-        if np.concatenate(sides).mean() > 0.6:
-            closed[box][[0, -1]] = closed[box][:, [0, -1]] = True
-    return closed
-
-
-def _open_paper(level: np.ndarray, crisp: np.ndarray, written: np.ndarray) -> np.ndarray | None:
-    """The paper among the zones that no crisp edge divides: the brightest, and any with text."""
-    zones, _ = ndimage.label(~crisp)
-    areas = np.bincount(zones.ravel())[1:] / zones.size
-    wide = [zones == number for number in 1 + np.flatnonzero(areas >= _LEAST_PAPER)]
-    tops = np.array([np.quantile(level[zone], 0.95) for zone in wide])
-    is_light = tops > 0.6 * np.quantile(level, 0.995)
-    if not is_light.any():
-        return None
-    # The other page of a spread, or a yellowed sheet on the scanner's white lid.
-    has_text = [zone.mean() > 0.2 and written[zone].mean() > _TEXT_SHARE for zone in wide]
-    chosen = is_light & (has_text | (tops == tops.max()))
-    return np.any([zone for zone, is_paper in zip(wide, chosen, strict=True) if is_paper], axis=0)
-
-
 def _is_desk(box: tuple[slice, ...], bare: np.ndarray) -> bool:
     """Whether a patch with this bounding box lies around a sheet of paper."""
-    if bare[box].sum() < bare.sum() / 2:
-        return False
-    sheet = ndimage.binary_fill_holes(bare)
-    return bool(sheet.sum() > 0.65 * sheet.any(axis=0).sum() * sheet.any(axis=1).sum())
+    return bool(bare[box].sum() > bare.sum() / 2 and box_fill(bare) > 0.65)
 
 
 def _is_stain(
@@ -108,7 +79,7 @@ def _is_stain(
 ) -> bool:
     """Whether a patch is irregular, dull, lighter than ink, and has writing running across it."""
     shades = shade[:, patch]
-    is_box = fill > 0.9 and np.count_nonzero(patch) >= 16
+    is_box = fill > BOX_FILL and np.count_nonzero(patch) >= 16
     is_inky = np.mean(255 * (1 - shades.min(axis=0)) > 0.85 * levels.ink) > 0.15
     if is_box or is_inky or _is_vivid(shades):
         return False

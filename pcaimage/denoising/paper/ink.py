@@ -16,7 +16,8 @@ _GRAIN_PER_GAP = 1.7  # of a normal distribution, between its 20% and 40% points
 _WIDEST_STROKE = 32
 _OUTLINE_PER_LENGTH = 8 / np.pi  # pixel sides along a stroke, averaged over its directions
 _BLANK_PAGE_STROKES = 1000  # along the page
-_SAMPLE_ROWS = 1200
+_SAMPLE_ROWS = 1200  # taken in bands from all down the page
+_SAMPLE_BAND = 200
 
 
 class Levels(NamedTuple):
@@ -51,12 +52,14 @@ def measure_levels(depths: np.ndarray) -> Levels:
     return Levels(paper, grain, _quantile(weighted, 0.6), _quantile(weighted, 0.9))
 
 
-def stroke_width(lightness: np.ndarray) -> float:
-    """The width in pixels of the page's ordinary strokes."""
+def stroke_width(lightness: np.ndarray, figures: np.ndarray | None = None) -> float:
+    """The width in pixels of the page's ordinary strokes, outside the `figures`."""
     reach = int(np.clip(max(lightness.shape) // 100, 8, _WIDEST_STROKE))
-    bands = np.array_split(lightness, -(-len(lightness) // (_SAMPLE_ROWS // 6)))
-    sample = np.concatenate(bands[:: -(-len(lightness) // _SAMPLE_ROWS)])
-    depth = depth_below(closing(sample, reach), sample)
+    rows = np.arange(len(lightness))
+    rows = rows[rows // _SAMPLE_BAND % -(-len(rows) // _SAMPLE_ROWS) == 0]
+    depth = depth_below(closing(lightness[rows], reach), lightness[rows])
+    if figures is not None:
+        depth[figures[rows]] = 0
     levels = measure_levels(depth[::2, ::2])
     inked = depth > np.maximum(highest(depth, reach) // 2, max(levels.visible, levels.ink / 2))
     edges = (inked != np.roll(inked, 1, 0)).astype(np.int32) + (inked != np.roll(inked, 1, 1))
@@ -66,4 +69,6 @@ def stroke_width(lightness: np.ndarray) -> float:
     is_writing = (areas > 0.02 * side**2) & (areas < 0.4 * side**2)
     if not is_writing.any():
         return max(lightness.shape) / _BLANK_PAGE_STROKES
-    return _OUTLINE_PER_LENGTH * float(np.median(areas[is_writing] / outlines[is_writing]))
+    return _OUTLINE_PER_LENGTH * float(
+        np.median(areas[is_writing] / np.maximum(outlines[is_writing], 1))
+    )

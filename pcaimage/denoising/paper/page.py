@@ -96,9 +96,10 @@ class Page:
 
     def _opacity(self, levels: ink.Levels, in_figure: np.ndarray) -> np.ndarray:
         """How much to keep of each pixel: figures, and strokes with their soft edges."""
-        inked, opacity = find_marks(self._depth, levels, self._stroke)
-        specks = find_specks(inked | in_figure, self._stroke)
+        stroke = ink.stroke_width(self._planes.min(axis=0), in_figure)
+        inked, opacity = find_marks(self._depth, levels, stroke)
+        specks = find_specks(inked | in_figure, stroke)
         inked &= ~specks
-        opacity *= highest(inked, edge_width(self._stroke)) & (inked | ~highest(specks, 1))
+        opacity *= highest(inked, edge_width(stroke)) & (inked | ~highest(specks, 1))
         opacity[in_figure] = 255
         return opacity

@@ -4,23 +4,23 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from pcaimage.denoising.paper.windows import highest, pooled
+from pcaimage.denoising.paper.windows import NEIGHBOURS, highest, pooled
 
 # Lengths are in stroke widths, and areas in their squares.
 _SMALLEST_STOP = 0.8
 _SMALLEST_LEADER_DOT = 0.3
 _LARGEST_DOT = 4.0
-_PUNCTUATION_REACH = 6
+_PUNCTUATION_REACH = 12
 _LEADER_PITCH = 20
 _HALFTONE_REACH = 6
 
+_COARSEST_STROKE = 1.8  # pixels; below it, the dot of an i is no larger than a speck
 _THICKEST_DIRT = 0.015  # specks for each pixel
-_NEIGHBOURS = np.ones((3, 3), bool)
 
 
 def find_specks(inked: np.ndarray, stroke: float) -> np.ndarray:
     """Marks the pixels of `inked` that are dirt."""
-    labels, count = ndimage.label(inked, _NEIGHBOURS)
+    labels, count = ndimage.label(inked, NEIGHBOURS)
     places = np.flatnonzero(inked)
     owners = labels.ravel()[places] - 1
     del labels
@@ -43,6 +43,8 @@ def find_specks(inked: np.ndarray, stroke: float) -> np.ndarray:
     is_loose = is_dot & ~_halftone(cells, is_dot, letters, cell)[cells]
     is_stray = is_loose & ~by_letters[cells]
     is_stray &= ~_in_leader(centres, sizes, is_dot & (sizes >= _SMALLEST_LEADER_DOT), stroke)
+    if stroke < _COARSEST_STROKE:
+        return pixels_of(is_stray)
     is_among = is_loose & by_letters[cells]
     odds = np.sum(by_letters & ~letters) / (np.sum(~by_letters) + 1)
     return pixels_of(is_stray | (is_among & _is_crumb(sizes, is_stray, is_among, odds)))
@@ -58,7 +60,8 @@ def _is_crumb(
     """
     limits = _LARGEST_DOT / np.sqrt(2) ** np.arange(16)
     classes = np.digitize(sizes, limits)
-    dirt = odds * np.bincount(classes[is_stray], minlength=len(limits) + 1)
+    strays = np.bincount(classes[is_stray], minlength=len(limits) + 1)
+    dirt = odds * np.maximum(strays - np.sqrt(strays), 0)  # a chance few are no proof
     found = np.bincount(classes[is_among], minlength=len(limits) + 1)
     punctuation = (found - dirt)[1:][limits >= _SMALLEST_STOP]
     smallest_stop = max(_SMALLEST_STOP, limits[punctuation.argmax()] / 2.5)
@@ -80,7 +83,7 @@ def _halftone(
 def _in_leader(
     centres: np.ndarray, sizes: np.ndarray, is_dot: np.ndarray, stroke: float
 ) -> np.ndarray:
-    """Whether each mark is one of three like dots, evenly spaced along a row or a column."""
+    """Whether each mark is one of three like dots evenly spaced in a level row, or four in any."""
     found = np.zeros(len(sizes), bool)
     dots = np.flatnonzero(is_dot)
     if len(dots) < 3:
@@ -91,8 +94,10 @@ def _in_leader(
     middle, which = np.nonzero(nearest < len(dots))
     one = nearest[middle, which]
     steps = points[middle] - points[one]
-    gap, other = tree.query(points[middle] + steps, distance_upper_bound=1 + stroke / 3)
+    onward = points[middle] + np.multiply.outer([1, 2], steps)
+    gaps, (other, _) = tree.query(onward, distance_upper_bound=1 + stroke / 3)
+    has_third, has_fourth = np.isfinite(gaps)
     is_level = np.abs(steps).min(axis=1) <= 1 + 0.1 * np.abs(steps).max(axis=1)
-    triples = dots[np.stack([one, middle, other])[:, np.isfinite(gap) & is_level]]
+    triples = dots[np.stack([one, middle, other])[:, has_third & (is_level | has_fourth)]]
     found[triples[:, sizes[triples].max(axis=0) <= 2 * sizes[triples].min(axis=0)]] = True
     return found

@@ -6,6 +6,7 @@ import numpy as np
 
 from pcaimage import parallel
 
+NEIGHBOURS = np.ones((3, 3), bool)
 _STRIP_PIXELS = 2**19
 
 
