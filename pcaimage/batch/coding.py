@@ -64,11 +64,7 @@ class Compress:
             files.write_bytes(output, encoded.data, force=job.force)
             record = {"output": output, **figures.as_record()}
             if self.preview:
-                tag = _preview_tag(settings)
-                preview = Decompress().write(
-                    encoded.data, job, lambda suffix, tag=tag: job.side_output(tag + suffix)
-                )
-                record["preview"] = preview["output"]
+                record["preview"] = _write_preview(encoded.data, job, _preview_tag(settings))
             yield record
 
     def _read(self, source: Path) -> tuple[Callable[[], Iterable["Picture"]], int]:
@@ -113,7 +109,7 @@ class Decompress:
         from pcaimage.codec.decoder import decode
 
         decoded = (decode(data, page=number, k=self.k, region=self.region) for number in numbers)
-        pages = map(_stripped, decoded) if self.strip else decoded
+        pages: Iterator[Picture] = map(_stripped, decoded) if self.strip else decoded
         first = next(pages)
         output = output_for(self.suffix or files.suffix_for(first, len(numbers)))
         height, width = first.pixels.shape[:2]
@@ -136,6 +132,10 @@ def stored_bytes(path: sources.PathLike) -> bytes | mmap.mmap:
     with sources.opened(path) as file:
         is_empty = not file.seek(0, os.SEEK_END)
         return b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _write_preview(data: bytes, job: Job, tag: str) -> Path:
+    return Decompress().write(data, job, lambda suffix: job.side_output(tag + suffix))["output"]
 
 
 def _preview_tag(settings: Settings) -> str:

@@ -11,6 +11,7 @@ from pcaimage.denoising.paper.sheet import Sheet
 from pcaimage.denoising.paper.specks import find_specks
 from pcaimage.denoising.paper.windows import by_strips, closing, highest, lowest, pooled, unpooled
 from pcaimage.picture import Picture, new_pixels
+from pcaimage.storage import release
 
 _PAPER_REACH = 2.0  # stroke widths within which bare paper is sure to show
 _MOST_BLACK_LIFTED = 0.25  # so that a page of pale pencil does not turn to ink
@@ -97,6 +98,8 @@ class Page:
     def _opacity(self, levels: ink.Levels, in_figure: np.ndarray) -> np.ndarray:
         """How much to keep of each pixel: figures, and strokes with their soft edges."""
         stroke = ink.stroke_width(self._planes.min(axis=0), in_figure)
+        release(self._planes)
+        release(self._ground)
         inked, opacity = find_marks(self._depth, levels, stroke)
         specks = find_specks(inked | in_figure, stroke)
         inked &= ~specks

@@ -9,6 +9,7 @@ from pcaimage.denoising.paper.windows import by_strips
 from pcaimage.denoising.tiles import to_pixels
 from pcaimage.metrics import value_range
 from pcaimage.picture import Picture, new_pixels
+from pcaimage.storage import release
 
 _FLOAT_WHITES = (1.0, 255.0, 65535.0)
 
@@ -26,6 +27,7 @@ class Sheet:
         self._full = np.iinfo(dtype).max
         self.planes = new_pixels((channels, height, width), dtype)
         by_strips(self._light, self.planes.transpose(1, 2, 0))
+        release(self._pixels)
 
     def _light(self, rows: slice) -> np.ndarray:
         light = self._pixels[rows]

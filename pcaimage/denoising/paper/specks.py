@@ -18,36 +18,47 @@ _COARSEST_STROKE = 1.8  # pixels; below it, the dot of an i is no larger than a 
 _THICKEST_DIRT = 0.015  # specks for each pixel
 
 
+class _Blots:
+    """The connected marks of a mask. They are held as runs, which are far fewer than pixels."""
+
+    def __init__(self, inked: np.ndarray) -> None:
+        self._shape = len(inked), inked.shape[1] + 1
+        changes = np.flatnonzero(np.diff(inked, axis=1, prepend=False, append=False))
+        self._starts, self._ends = changes[::2], changes[1::2]
+        ys, xs = np.divmod(self._starts, self._shape[1])
+        labels, count = ndimage.label(inked, NEIGHBOURS)
+        self._owners = labels[ys, xs] - 1
+        lengths = self._ends - self._starts
+        self.areas = np.bincount(self._owners, lengths, count)
+        sums = [
+            np.bincount(self._owners, lengths * at, count) for at in (ys, xs + (lengths - 1) / 2)
+        ]
+        self.centres = np.column_stack(sums) / self.areas[:, None]
+
+    def pixels_of(self, chosen: np.ndarray) -> np.ndarray:
+        runs = chosen[self._owners]
+        mask = np.zeros(self._shape, bool)
+        mask.ravel()[self._starts[runs]] = mask.ravel()[self._ends[runs]] = True
+        return np.logical_xor.accumulate(mask, axis=1, out=mask)[:, :-1]
+
+
 def find_specks(inked: np.ndarray, stroke: float) -> np.ndarray:
     """Marks the pixels of `inked` that are dirt."""
-    labels, count = ndimage.label(inked, NEIGHBOURS)
-    places = np.flatnonzero(inked)
-    owners = labels.ravel()[places] - 1
-    del labels
-    areas = np.bincount(owners, minlength=count)
-    centres = np.column_stack(
-        [np.bincount(owners, along, count) / areas for along in np.divmod(places, inked.shape[1])]
-    )
-    sizes = areas / stroke**2
+    blots = _Blots(inked)
+    centres, sizes = blots.centres, blots.areas / stroke**2
     is_dot = sizes <= _LARGEST_DOT
-
-    def pixels_of(chosen: np.ndarray) -> np.ndarray:
-        mask = np.zeros(inked.shape, bool)
-        mask.ravel()[places] = chosen[owners]
-        return mask
-
     cell = max(2, round(stroke))
     cells = tuple((centres // cell).astype(int).T)
-    letters = pooled(np.maximum, pixels_of(~is_dot), cell)
+    letters = pooled(np.maximum, blots.pixels_of(~is_dot), cell)
     by_letters = highest(letters, _PUNCTUATION_REACH)
     is_loose = is_dot & ~_halftone(cells, is_dot, letters, cell)[cells]
     is_stray = is_loose & ~by_letters[cells]
     is_stray &= ~_in_leader(centres, sizes, is_dot & (sizes >= _SMALLEST_LEADER_DOT), stroke)
     if stroke < _COARSEST_STROKE:
-        return pixels_of(is_stray)
+        return blots.pixels_of(is_stray)
     is_among = is_loose & by_letters[cells]
     odds = np.sum(by_letters & ~letters) / (np.sum(~by_letters) + 1)
-    return pixels_of(is_stray | (is_among & _is_crumb(sizes, is_stray, is_among, odds)))
+    return blots.pixels_of(is_stray | (is_among & _is_crumb(sizes, is_stray, is_among, odds)))
 
 
 def _is_crumb(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pcaimage import parallel
+from pcaimage.storage import release
 
 NEIGHBOURS = np.ones((3, 3), bool)
 _STRIP_PIXELS = 2**19
@@ -74,6 +75,7 @@ def by_strips(
         start = max(top - margin, 0)
         result = work(slice(start, min(top + step + margin, height)))
         out[top : top + step] = result[top - start :][:step]
+        release(out)
 
     for _ in parallel.map_tiles(fill, range(0, height, step)):
         pass
