@@ -47,6 +47,10 @@ class Settings:
     def fixes_components(self) -> bool:
         return self.k is not None or self.variance is not None
 
+    @property
+    def has_target(self) -> bool:
+        return (self.quality, self.psnr, self.size) != (None, None, None)
+
     def _allow_one(self, *names: str) -> None:
         given = [name for name in names if getattr(self, name) is not None]
         if len(given) > 1:

@@ -1,8 +1,10 @@
 """NumPy records as the structs of kernels: passed as one pointer, with fixed offsets."""
 
+import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 CACHE_LINE = 64  # a vector that straddles two lines loads at half the speed
 
@@ -20,8 +22,14 @@ def record_type(*fields: tuple[Any, ...]) -> np.dtype:
     return np.dtype({**layout, "itemsize": end + -end % CACHE_LINE}, align=True)
 
 
-def new_record(dtype: np.dtype) -> np.ndarray:
-    """One zeroed, aligned record, as an array of length 1. Untouched pages cost no memory."""
-    memory = np.zeros(dtype.itemsize + CACHE_LINE, np.uint8)
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that start on a cache line. Untouched pages cost no memory."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + dtype.itemsize].view(dtype)
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def new_record(dtype: np.dtype) -> np.ndarray:
+    """One zeroed record, as an array of length 1."""
+    return aligned_zeros((1,), dtype)

@@ -1,0 +1,166 @@
+"""From pages to a `.pcai` file that meets what was asked."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaimage import limits
+from pcaimage.codec import container, rate, visual
+from pcaimage.codec.pages import PageEncoder, PageReport, Trial, encode_bilevel
+from pcaimage.codec.settings import DEFAULT_QUALITY, Settings
+from pcaimage.codec.source import Source
+from pcaimage.errors import PictureError, SettingError
+from pcaimage.pca import count_for_share
+from pcaimage.picture import Picture, as_picture
+from pcaimage.storage import parked
+
+__all__ = ["Encoded", "PageReport", "encode", "encode_sweep"]
+
+PSNR_WINDOW = 0.145  # dB above the target
+SIZE_WINDOW = 0.97
+# With k alone, coding may lose this many dB against the exact rank-k picture, or come down to
+# AMPLE_PSNR. Rounding to whole samples can take most of that, so LEAST_LOSS is always left.
+RANK_LOSS, LEAST_LOSS, AMPLE_PSNR = 0.42, 0.15, 50.02
+TOP_QUALITY_PSNR = 50.0
+
+
+class Encoded(NamedTuple):
+    data: bytes
+    pages: list[PageReport]
+
+
+def encode(pages: Iterable[Picture], settings: Settings) -> Encoded:
+    """Pages are taken one at a time, and let go once they are coded."""
+    checked = _checked(pages)
+    if settings.size is not None:
+        return _file(_fit_size(checked, settings, int(settings.size)))
+    return _file([_encode_page(picture, settings) for picture in checked])
+
+
+def encode_sweep(picture: Picture, settings: Settings, ks: Iterable[int]) -> Iterator[Encoded]:
+    """What `encode` gives for each k, from one fit."""
+    picture, each = as_picture(picture), [replace(settings, k=k, variance=None) for k in ks]
+    if picture.pixels.dtype == bool or settings.size is not None:
+        yield from (encode([picture], asked) for asked in each)
+    elif each:
+        source = Source(picture, max(each, key=lambda asked: asked.k or 0))
+        yield from (_file([_meet(_page_encoder(source, asked), asked)]) for asked in each)
+
+
+def _checked(pages: Iterable[Picture]) -> Iterator[Picture]:
+    count = 0
+    for count, page in enumerate(pages, 1):
+        limits.check_pages(count)
+        yield as_picture(page)
+    if not count:
+        raise PictureError("there are no pages to compress")
+
+
+def _file(trials: list[Trial]) -> Encoded:
+    data = container.file_bytes([trial.data for trial in trials])
+    return Encoded(data, [trial.report for trial in trials])
+
+
+def _page_encoder(source: Source, settings: Settings) -> PageEncoder:
+    k = settings.k
+    if settings.variance is not None:
+        k = count_for_share(source.fit[2], settings.variance)
+    elif k is not None and k > (rank := len(source.fit[1])):
+        logging.getLogger("pcaimage").warning(
+            f"k={k} is above the picture's rank: it has {rank} components, and all are stored"
+        )
+    return PageEncoder(source, settings, k)
+
+
+def _encode_page(picture: Picture, settings: Settings) -> Trial:
+    if picture.pixels.dtype == bool:
+        return encode_bilevel(picture)
+    return _meet(_page_encoder(Source(picture, settings), settings), settings)
+
+
+def _meet(encoder: PageEncoder, settings: Settings) -> Trial:
+    if settings.psnr is not None:
+        return _reach_psnr(encoder, settings.psnr)
+    if settings.fixes_components and settings.quality is None:
+        return _stay_near_rank_k(encoder)
+    quality = settings.quality or DEFAULT_QUALITY
+    promised = quality == 100 and encoder.k is None
+    trial = encoder.encode(visual.step_for_quality(quality, encoder.tune), measure=promised)
+    if promised and trial.error > _error_at(TOP_QUALITY_PSNR):
+        return _within_error(encoder, _error_at(TOP_QUALITY_PSNR), 0)
+    return trial
+
+
+def _error_at(decibels: float) -> float:
+    return 10 ** (-decibels / 10)
+
+
+def _stay_near_rank_k(encoder: PageEncoder) -> Trial:
+    rounded = encoder.truncation_error()
+    unrounded = rounded - 1 / 12 / encoder.peak_units**2
+    allowed = unrounded * _error_at(-RANK_LOSS), rounded * _error_at(-LEAST_LOSS)
+    return _within_error(encoder, max(*allowed, _error_at(AMPLE_PSNR)), rounded)
+
+
+def _reach_psnr(encoder: PageEncoder, decibels: float) -> Trial:
+    allowed = _error_at(decibels + 1e-6)
+    least = 0 if encoder.k is None else encoder.truncation_error()
+    if least > allowed:
+        raise SettingError(
+            f"k={encoder.k} reaches at most {_decibels_below(least)} dB, not {decibels:g}: "
+            "raise k or leave it out"
+        )
+    trial = _within_error(encoder, allowed, least)
+    if trial.error > allowed:
+        raise SettingError(
+            f"this data can be stored at {_decibels_below(trial.error)} dB at most, not {decibels:g}"
+        )
+    return trial
+
+
+def _decibels_below(error: float) -> float:
+    return math.floor(-100 * math.log10(error)) / 10
+
+
+def _within_error(encoder: PageEncoder, allowed: float, floor: float) -> Trial:
+    """The coarsest encoding whose error is allowed; no step gets the error below `floor`."""
+
+    def attempt(step: float) -> tuple[float, Trial]:
+        trial = encoder.encode(step, measure=True)
+        return max(trial.error - floor, 0), trial
+
+    curves = rate.predict(encoder, rate.step_grid(*encoder.step_range))
+    least = max(allowed * _error_at(PSNR_WINDOW) - floor, (allowed - floor) / 2)
+    return rate.seek(attempt, curves.steps, curves.errors, (least, allowed - floor))[1]
+
+
+def _fit_size(pages: Iterator[Picture], settings: Settings, size: int) -> list[Trial]:
+    """All pages share one step. Those after the first wait on disk, to bound memory."""
+    parts: list[Trial | PageEncoder] = []
+    for number, picture in enumerate(pages):
+        if picture.pixels.dtype == bool:
+            parts.append(encode_bilevel(picture))
+        else:
+            held = replace(picture, pixels=parked(picture.pixels)) if number else picture
+            parts.append(_page_encoder(Source(held, settings), settings))
+    encoders = [part for part in parts if isinstance(part, PageEncoder)]
+
+    def attempt(step: float) -> tuple[float, list[Trial]]:
+        trials = [p.encode(step, False) if isinstance(p, PageEncoder) else p for p in parts]
+        return len(_file(trials).data), trials
+
+    if encoders:
+        ranges = np.array([encoder.step_range for encoder in encoders])
+        steps = rate.step_grid(ranges.min(), ranges.max())[::-1]
+        fixed = sum(len(p.data) if isinstance(p, Trial) else p.fixed_bytes() for p in parts)
+        sizes = fixed + sum(rate.predict(encoder, steps).sizes for encoder in encoders)
+        found, trials = rate.seek(attempt, steps, sizes, (SIZE_WINDOW * size, size))
+    else:
+        found, trials = attempt(0)
+    if found > size:
+        raise SettingError(f"the smallest file possible has {found:,} bytes, more than {size:,}")
+    return trials

@@ -1,0 +1,193 @@
+"""Encodes one page at a given step, and measures what came of it."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaimage import metrics
+from pcaimage.codec import container, exact, visual, wire
+from pcaimage.codec.assembly import assemble, to_pixels
+from pcaimage.codec.basis import Basis
+from pcaimage.codec.container import Header
+from pcaimage.codec.parameters import LARGEST_STEP, Parameters, check_basis_size, plane_shape
+from pcaimage.codec.planes.coder import Tools
+from pcaimage.codec.planes.search import Effort
+from pcaimage.codec.planes.shapes import AREA
+from pcaimage.codec.planes.writer import TileWriter
+from pcaimage.codec.postfilter import FULL_STRENGTH
+from pcaimage.codec.settings import Settings
+from pcaimage.codec.sides import Sides, write_sides
+from pcaimage.codec.source import Source
+from pcaimage.codec.tiles import Decoded, collect, plane_header
+from pcaimage.codec.tiling import Tile
+from pcaimage.parallel import map_tiles
+from pcaimage.picture import Picture
+from pcaimage.storage import release
+
+EFFORTS = {
+    "fast": Effort(tried=2, quantised=1, margin=0, split_floor=2, halving=0, matches=4),
+    "default": Effort(tried=6, quantised=3, margin=0.4, split_floor=0.5, halving=1, matches=16),
+    "best": Effort(tried=24, quantised=12, margin=2, split_floor=0, halving=9, matches=128),
+}
+LOSSLESS_STEP = 0.125  # in units: errors stay below a half, and rounding removes them
+FILTERED_STEP = 0.6  # finer steps leave less error than rounding does
+KEPT_VARIANCE = 0.1  # in squared steps: a weaker component does not pay for its basis
+DRAWN_SHARE = 0.3  # of samples equal to their neighbour, above which a tile may be drawn
+FULL_SEARCH_RATIO = 1.25  # a partition found at a step further off than this is searched anew
+
+
+class PageReport(NamedTuple):
+    k: int  # stored: fewer than were asked for if the page has no more
+    variance_kept: float
+    method: str
+    lossless: bool = False
+
+
+class Trial(NamedTuple):
+    data: bytes
+    report: PageReport
+    error: float = math.nan  # the mean square over valid samples, as a share of the peak's square
+
+
+def encode_bilevel(picture: Picture) -> Trial:
+    header = Header(picture.pixels.shape, "bool", picture.alpha is not None, picture.metadata)
+    bits = wire.sized(exact.pack_bits(np.atleast_3d(picture.pixels)))
+    data = container.page_bytes(header, [bits + write_sides(picture, header.tiling[0])])
+    return Trial(data, PageReport(0, 1.0, header.method, lossless=True), 0.0)
+
+
+class PageEncoder:
+    """Steps are given as shares of the peak, so that pages of any depth can share one."""
+
+    def __init__(self, source: Source, settings: Settings, k: int | None) -> None:
+        """Without k, the page keeps the components that pay at each step."""
+        self.source, self.k, self._effort = source, k, EFFORTS[settings.effort]
+        picture, layout = source.picture, source.layout
+        measured = picture.pixels.dtype.kind == "f" or picture.colour == "bands"
+        for_psnr = measured or settings.psnr or (k is not None and not settings.has_target)
+        self.tune = settings.tune or ("psnr" if for_psnr else "visual")
+        self.peak_units = math.ldexp(source.peak, -source.units.exponent)
+        finest = max(LOSSLESS_STEP, 2.0 ** (1 - source.score_bits))
+        self.step_range = finest / self.peak_units, LARGEST_STEP / self._fixed_peak
+        shape, dtype, has_alpha = (
+            picture.pixels.shape,
+            picture.pixels.dtype,
+            picture.alpha is not None,
+        )
+        self._header = Header(
+            shape, dtype.name, has_alpha, picture.metadata, layout.method, layout.patch
+        )
+        self._sides = list(map_tiles(partial(write_sides, picture), source.tiling))
+        self._partitions: dict[int, list[np.ndarray]] = {}
+        self._searched_step = math.inf
+
+    @property
+    def _fixed_peak(self) -> float:
+        return math.ldexp(self.peak_units, self.source.score_bits)
+
+    def encode(self, step: float, measure: bool) -> Trial:
+        step = float(np.clip(step, *self.step_range))
+        if not 1 / FULL_SEARCH_RATIO < step / self._searched_step < FULL_SEARCH_RATIO:
+            self._partitions, self._searched_step = {}, step
+        parameters, tiling = self._parameters(step), self.source.tiling
+        k, variances = parameters.basis.k, self.source.fit[2]
+        kept = min(float(variances[:k].sum() / variances.sum()), 1) if variances.any() else 1.0
+        stored = parameters.to_bytes(self._header.channels)
+        header = replace(self._header, k=k, variance_kept=kept, parameters=stored)
+        tiles = [b""] * len(tiling)
+
+        def write(tile: Tile) -> Decoded:
+            tiles[tile.number], decoded = self._write_tile(tile, parameters, measure)
+            return decoded
+
+        if measure:
+            errors = assemble(header, parameters, range(len(tiling)), write, self._tile_error)
+        else:
+            errors = [(math.nan, 1) for _ in map_tiles(write, tiling)]
+        data = container.page_bytes(header, tiles)
+        return Trial(data, PageReport(k, kept, header.method), _mean(errors))
+
+    def fixed_bytes(self) -> int:
+        """About how much of the page's size no step can change."""
+        return len(container.page_bytes(self._header, self._sides))
+
+    def truncation_error(self) -> float:
+        """The error of keeping k components with nothing else lost, but for the dtype's rounding."""
+        parameters = self._parameters(0)
+
+        def error(tile: Tile) -> tuple[float, int]:
+            planes = self._score_planes(tile, parameters.basis)
+            return self._tile_error(tile, to_pixels(self._header, parameters, tile, planes))
+
+        return _mean(list(map_tiles(error, self.source.tiling)))
+
+    def _parameters(self, step: float) -> Parameters:
+        source, units = self.source, step * self.peak_units
+        mean, components, variances = source.fit
+        k = len(components) if self.k is None else min(self.k, len(components))
+        if self.k is None and not source.is_ordinary:
+            k = min(k, np.count_nonzero(variances > KEPT_VARIANCE * units**2))
+        check_basis_size(source.layout, source.shape, k)
+        norms = np.sqrt(source.samples * np.append(1, variances[:k]))
+        basis = Basis.rounded(mean, components[:k], norms, units, source.score_bits)
+        later = visual.LATER_PLANE_STEP if self._is_visual else 1
+        steps = np.rint(step * self._fixed_peak * np.array([1, later])).clip(1, LARGEST_STEP)
+        strength = FULL_STRENGTH if source.is_ordinary and units > FILTERED_STEP else 0
+        return Parameters(source.units, (int(steps[0]), int(steps[1])), strength, basis)
+
+    @property
+    def _is_visual(self) -> bool:
+        return self.tune == "visual" and self.source.is_ordinary
+
+    def _score_planes(self, tile: Tile, basis: Basis) -> np.ndarray:
+        scores = basis.to_scores(self.source.matrix(tile).T)
+        down, across = plane_shape(self.source.layout, tile.size)
+        if spare := down * across - scores.shape[1]:
+            scores = np.pad(scores, ((0, 0), (0, spare)), mode="edge")
+        return scores.reshape(basis.k, down, across)
+
+    def _write_tile(self, tile: Tile, parameters: Parameters, keep: bool) -> tuple[bytes, Decoded]:
+        planes, steps = self._score_planes(tile, parameters.basis), parameters.steps
+        k = len(planes)
+        while len(planes) and np.abs(planes[-1]).max() < steps[1] // AREA:  # no block would code
+            planes = planes[:-1]
+        by_pixel = self.source.layout.method == "bands" and len(planes) > 0
+        tools = Tools(by_pixel, by_pixel and _looks_drawn(planes[0]), by_pixel and self._is_visual)
+        writer = TileWriter(planes.shape[1:], tools, self._effort)
+        if tools.varies:
+            level = self._fixed_peak / 255 * math.sqrt(self.source.length / 3)
+            writer.step_offsets()[:] = visual.step_offsets(planes[0], level, steps[0])
+        partitions = self._partitions.setdefault(tile.number, [])
+
+        def write(number: int) -> np.ndarray:
+            earlier = partitions[number] if number < len(partitions) else None
+            rebuilt = writer.write(planes[number], steps[min(number, 1)], earlier)
+            if earlier is None:
+                partitions.append(writer.partition())
+            return rebuilt
+
+        noting = keep and bool(parameters.filter_strength)
+        rebuilt = collect(writer, map(write, range(len(planes))), k, steps, noting)
+        data = self._sides[tile.number] + plane_header(tools, len(planes)) + writer.finish()
+        return data, Decoded(*rebuilt, Sides(None, None, None))
+
+    def _tile_error(self, tile: Tile, pixels: np.ndarray, _: object = None) -> tuple[float, int]:
+        picture, window = self.source.picture, (tile.rows, tile.columns)
+        invalid = picture.invalid(*window)
+        valid = pixels.size - (0 if invalid is None else np.count_nonzero(invalid))
+        original = np.atleast_3d(picture.pixels[window])
+        decibels = metrics.psnr(original, pixels, self.source.peak, invalid)
+        release(picture.pixels)
+        return valid * 10 ** (-decibels / 10), valid
+
+
+def _mean(errors: list[tuple[float, int]]) -> float:
+    return sum(error for error, _ in errors) / max(sum(count for _, count in errors), 1)
+
+
+def _looks_drawn(plane: np.ndarray) -> bool:
+    rows = plane[::4]
+    return np.count_nonzero(rows[:, 1:] == rows[:, :-1]) > DRAWN_SHARE * rows.size

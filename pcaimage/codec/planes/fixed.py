@@ -1,0 +1,40 @@
+"""Integer arithmetic that the other modules share."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
+
+from pcaimage.compiled.jit import routine
+from pcaimage.compiled.simd import LANES, Vector, maximum, minimum, pair_products, splat, store
+
+
+@routine(inline=True)
+def floor_log2(value: int) -> int:
+    return 63 - leading_zeros(np.int64(value))
+
+
+@routine(inline=True)
+def quarter_octaves(value: int) -> int:
+    """About 4 * log2(value) for a positive value, linear within each octave."""
+    octave = floor_log2(value)
+    return 4 * octave + (((value << 2) >> octave) & 3)
+
+
+@routine(inline=True)
+def clamp(vector: Vector, limit: int) -> Vector:
+    return minimum(maximum(vector, -limit), limit)
+
+
+@routine()
+def multiply(
+    weights: np.ndarray, at: int, inputs: np.ndarray, columns: int, sums: np.ndarray, rows: int
+) -> None:
+    """`sums = matrix @ inputs` in wrapping int32, for an interleaved matrix at `weights[at:]`."""
+    for row in range(0, rows, LANES):
+        a = b = c = d = splat(np.int32(0))  # four chains hide the multiplier's latency
+        for column in range(0, columns, 8):
+            a += pair_products(weights, at, inputs, column)
+            b += pair_products(weights, at + 32, inputs, column + 2)
+            c += pair_products(weights, at + 64, inputs, column + 4)
+            d += pair_products(weights, at + 96, inputs, column + 6)
+            at += 128
+        store(sums, row, a + b + (c + d))

@@ -1,0 +1,82 @@
+"""A range coder that writes or reads through the same calls, so that the syntax is stated once.
+
+Each `code_*` takes the value to write, ignores it when reading, and returns the value coded.
+"""
+
+import numpy as np
+
+from pcaimage.codec.planes.model import SYMBOLS
+from pcaimage.codec.planes.state import Coder
+from pcaimage.compiled.jit import routine
+from pcaimage.compiled.simd import LANES, load, splat, store, total, where_less
+
+WINDOW_BYTES = 5
+FULL_RANGE = 1 << 8 * WINDOW_BYTES
+LEAST_RANGE = FULL_RANGE >> 8
+INCREMENT = 32
+COUNT_LIMIT = 1 << 15  # counts are halved here, so a row remembers some 1000 symbols
+LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
+
+
+@routine(inline=True)
+def _narrow(coder: Coder, stream: np.ndarray, start: int, size: int) -> None:
+    """Keep `size` of the range from `start` on. When reading, `low` is the code less the low end."""
+    low, position = coder.low + (start if coder.writing else -start), coder.position
+    if coder.writing and low >= FULL_RANGE:
+        low -= FULL_RANGE
+        carry = position - 1
+        while stream[carry] == 255:
+            stream[carry] = 0
+            carry -= 1
+        stream[carry] += 1
+    while size < LEAST_RANGE:
+        if coder.writing:
+            stream[position] = low // LEAST_RANGE
+            low = (low & (LEAST_RANGE - 1)) << 8
+        else:
+            low = (low << 8) | (stream[position] if position < coder.length else 0)
+        position += 1
+        size <<= 8
+    coder.low, coder.range, coder.position = low, size, position
+
+
+@routine()
+def code_cumulative(
+    coder: Coder, stream: np.ndarray, cumulative: np.ndarray, length: int, symbol: int
+) -> int:
+    """Code a symbol by cumulative frequencies, whose length is a whole number of vectors."""
+    whole = cumulative[length - 1]
+    unit = np.int64(np.uint64(coder.range) // np.uint64(whole))
+    if not coder.writing:
+        target = np.int64(np.uint64(coder.low) // np.uint64(unit))
+        if target >= whole:
+            coder.damaged, coder.low, target = 1, 0, 0
+        symbol = 0
+        for at in range(0, length, LANES):
+            symbol += total(where_less(load(cumulative, at), target + 1, splat(np.int32(1)), 0))
+    start = cumulative[symbol - 1] if symbol else 0
+    _narrow(coder, stream, start * unit, (cumulative[symbol] - start) * unit)
+    return symbol
+
+
+@routine()
+def code_symbol(coder: Coder, stream: np.ndarray, row: int, symbol: int) -> int:
+    """Code one of 16 symbols by a row of adaptive counts, and count it."""
+    counts = coder.counts[row]
+    symbol = code_cumulative(coder, stream, counts, np.int64(SYMBOLS), symbol)
+    lanes, updated = load(LANE_NUMBERS, 0), load(counts, 0)
+    if counts[SYMBOLS - 1] >= COUNT_LIMIT:
+        updated = (updated >> 1) + lanes + 1
+    store(counts, 0, where_less(lanes, symbol, updated, updated + INCREMENT))
+    return symbol
+
+
+@routine()
+def code_bits(coder: Coder, stream: np.ndarray, bits: int, value: int) -> int:
+    """Code the low `bits` bits of a value, at most 31, with every value equally likely."""
+    unit, mask = coder.range >> bits, (1 << bits) - 1
+    value = value & mask if coder.writing else np.int64(np.uint64(coder.low) // np.uint64(unit))
+    if value > mask:
+        coder.damaged, coder.low, value = 1, 0, 0
+    _narrow(coder, stream, value * unit, unit)
+    return value

@@ -1,0 +1,264 @@
+"""The order and coding of every symbol in a plane, for writing and for reading alike."""
+
+import numpy as np
+
+from pcaimage.codec.planes import prior
+from pcaimage.codec.planes.context import (
+    NEUTRAL_OFFSET,
+    area_number,
+    can_copy,
+    cell_at,
+    enter_area,
+    is_copy,
+    read_context,
+    read_copy,
+)
+from pcaimage.codec.planes.fixed import floor_log2
+from pcaimage.codec.planes.model import (
+    COPY_COUNT_ROWS,
+    COPY_ROWS,
+    COUNT_LOGITS,
+    COUNT_ROWS,
+    ESCAPE_ROW,
+    LAST_LEVEL,
+    SPLIT_ROWS,
+    STEP_ROWS,
+    SYMBOLS,
+    VECTOR_ROWS,
+    Model,
+)
+from pcaimage.codec.planes.rangecoder import code_bits, code_cumulative, code_symbol
+from pcaimage.codec.planes.shapes import (
+    AREA,
+    CELL,
+    CLASSES,
+    COLUMNS,
+    HEIGHT,
+    MOST_TERMS,
+    QUARTERS,
+    ROWS,
+    SMALLEST,
+    TERMS,
+    WHOLE,
+    WIDTH,
+)
+from pcaimage.codec.planes.state import FIRST_PLANE, NO_SHAPE, THIS_PLANE, Block, Coder
+from pcaimage.codec.planes.transform import NEXT_STATE, rebuild
+from pcaimage.compiled.jit import routine
+from pcaimage.compiled.simd import LANES
+
+# A count is sent as a bucket, then its place in the bucket.
+BUCKET_START = np.array([0, 1, 2, 3, 4, 5, 7, 9, 13, 17, 25, 33, 49, 65, 97, 129, MOST_TERMS + 1])
+BUCKET_OF = np.searchsorted(BUCKET_START, np.arange(MOST_TERMS + 1), "right") - 1
+ESCAPE = SYMBOLS - 1
+LARGEST_LEVEL = 1 << 29
+NO_COPY, NEW_VECTOR = 0, 5  # between them, the four vectors of `list_vectors`
+CELLS_IN_SQUARE = np.array([64, 0, 0, 16, 0, 0, 4, 0, 0, 1])
+CELL_X = np.array([CELL * (n & 1 | n >> 1 & 2 | n >> 2 & 4) for n in range(64)])
+CELL_Y = CELL_X[np.arange(64) >> 1]
+
+
+@routine(inline=True)
+def split_row(coder: Coder, square: int, x: int, y: int) -> int:
+    """The counts for how a square splits, by how finely its neighbours did."""
+    side = WIDTH[square]
+    left = cell_at(coder, THIS_PLANE, x - 1, y + side // 2).shape
+    above = cell_at(coder, THIS_PLANE, x + side // 2, y - 1).shape
+    finer = 0
+    if left != NO_SHAPE:
+        finer += (HEIGHT[left] < side) + (2 * HEIGHT[left] < side)
+    if above != NO_SHAPE:
+        finer += (WIDTH[above] < side) + (2 * WIDTH[above] < side)
+    first = cell_at(coder, FIRST_PLANE, x + side // 2, y + side // 2).shape
+    guidance = 0 if first == NO_SHAPE else 1 + (first > square) + (first > square + QUARTERS)
+    return SPLIT_ROWS + (square // 3 * 5 + finer) * 4 + guidance
+
+
+@routine()
+def list_vectors(coder: Coder, block: Block) -> int:
+    """Set the four `vectors` that a block can name cheaply; return the counts for its choice."""
+    cells = (
+        cell_at(coder, FIRST_PLANE, block.x, block.y),
+        cell_at(coder, THIS_PLANE, block.x - 1, block.y),
+        cell_at(coder, THIS_PLANE, block.x, block.y - 1),
+    )
+    for number in range(len(cells)):
+        coder.vectors[number, 0], coder.vectors[number, 1] = cells[number].dx, cells[number].dy
+    coder.vectors[3, 0], coder.vectors[3, 1] = coder.last_dx, coder.last_dy
+    guidance = 0 if cells[0].shape == NO_SHAPE else 1 + is_copy(cells[0])
+    return COPY_ROWS + 3 * (is_copy(cells[1]) + is_copy(cells[2])) + guidance
+
+
+@routine(inline=True)
+def copy_mode(coder: Coder, block: Block) -> int:
+    if not is_copy(block):
+        return NO_COPY
+    for number in range(4):
+        if coder.vectors[number, 0] == block.dx and coder.vectors[number, 1] == block.dy:
+            return number + 1
+    return NEW_VECTOR
+
+
+@routine(inline=True)
+def offset_symbol(offset: int) -> int:
+    """The number of bits in the size of a vector's component."""
+    return floor_log2(2 * abs(offset) + 1)
+
+
+@routine()
+def _code_offset(coder: Coder, stream: np.ndarray, row: int, offset: int) -> int:
+    bits = code_symbol(coder, stream, row, offset_symbol(offset))
+    if bits == 0:
+        return 0
+    rest = code_bits(coder, stream, bits, 2 * abs(offset) + (offset > 0))
+    size = (1 << (bits - 1)) + (rest >> 1)
+    return size if rest & 1 else -size
+
+
+@routine(inline=True)
+def _code_vector(coder: Coder, stream: np.ndarray, block: Block) -> None:
+    row = list_vectors(coder, block)
+    mode = code_symbol(coder, stream, row, copy_mode(coder, block))
+    dx = dy = 0
+    if mode >= NEW_VECTOR:
+        dy = _code_offset(coder, stream, np.int64(VECTOR_ROWS), np.int64(block.dy))
+        dx = _code_offset(coder, stream, VECTOR_ROWS + 1 + (dy != 0), np.int64(block.dx))
+    elif mode != NO_COPY:
+        dx, dy = coder.vectors[mode - 1, 0], coder.vectors[mode - 1, 1]
+    if mode > NEW_VECTOR or (mode != NO_COPY and not can_copy(coder, block, dx, dy)):
+        coder.damaged, dx, dy = 1, 0, 0
+    block.dx, block.dy = dx, dy
+    if mode == NEW_VECTOR:
+        coder.last_dx, coder.last_dy = dx, dy
+
+
+@routine()
+def _code_by_odds(
+    coder: Coder, stream: np.ndarray, shape: int, start: int, length: int, symbol: int
+) -> int:
+    length = (length + LANES - 1) // LANES * LANES
+    whole = 0
+    for at in range(length):
+        whole += coder.odds[start + at]
+        coder.cumulative[at] = whole
+    symbol = code_cumulative(coder, stream, coder.cumulative, length, symbol)
+    prior.learn(coder, shape, start, length, whole, symbol)
+    return symbol
+
+
+@routine(inline=True)
+def _code_class_and_count(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
+    shape, bucket = np.int64(block.shape), BUCKET_OF[block.count]
+    if is_copy(block):
+        block.label = 0
+        bucket = code_symbol(coder, stream, COPY_COUNT_ROWS + shape, bucket)
+    else:
+        prior.predict_logits(coder, model, block)
+        prior.class_odds(coder, shape)
+        label = np.int64(block.label)
+        block.label = _code_by_odds(coder, stream, shape, np.int64(0), CLASSES[shape], label)
+        prior.count_odds(coder, model, block)
+        start, length = np.int64(COUNT_LOGITS), np.int64(SYMBOLS)
+        bucket = _code_by_odds(coder, stream, shape, start, length, bucket)
+    count, size = BUCKET_START[bucket], BUCKET_START[bucket + 1] - BUCKET_START[bucket]
+    if size > 1:
+        raw, place = np.int64(size > SYMBOLS), block.count - count
+        count += (
+            code_symbol(coder, stream, COUNT_ROWS + shape * SYMBOLS + bucket, place >> raw) << raw
+        )
+        count += code_bits(coder, stream, raw, place)
+    if count > TERMS[shape]:
+        coder.damaged, count = 1, 0
+    block.count = count
+
+
+@routine()
+def _code_escape(coder: Coder, stream: np.ndarray, excess: int) -> int:
+    """Code a number from 0 up by its bit length, in two symbols if that is 15 or more."""
+    length, row = floor_log2(max(excess, 0) + 1), np.int64(ESCAPE_ROW)
+    bits = code_symbol(coder, stream, row, min(length, ESCAPE))
+    if bits == ESCAPE:
+        bits += code_symbol(coder, stream, row, length - ESCAPE)
+    return (1 << bits) + code_bits(coder, stream, bits, excess + 1) - 1
+
+
+@routine(inline=True)
+def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
+    """Code the levels from the last to the first."""
+    count, terms = np.int64(block.count), TERMS[block.shape]
+    prior.start_expecting(coder, model, block, count)
+    first_row, influence = prior.first_level_row(block.shape), prior.influence_start(block)
+    state = 0
+    for component in range(count - 1, -1, -1):
+        level, last = np.int64(block.levels[component]), np.int64(component == count - 1)
+        scale, shift = prior.level_scale(coder.expected[component])
+        row = first_row + 3 * scale + (LAST_LEVEL if last else state & 1)
+        size = abs(level) - last
+        high = code_symbol(coder, stream, row, min(size >> shift, ESCAPE))
+        if high == ESCAPE:
+            high += _code_escape(coder, stream, (size >> shift) - ESCAPE)
+        low = code_bits(coder, stream, shift, size) if shift else 0
+        size = min((high << shift) + low + last, LARGEST_LEVEL)
+        if size:
+            negative = code_bits(coder, stream, np.int64(1), np.int64(level < 0))
+            prior.expect_after(coder, model, influence + component * terms, component, size)
+            block.levels[component] = size - 2 * size * negative
+        else:
+            block.levels[component] = 0
+        state = NEXT_STATE[state, size & 1]
+
+
+@routine(inline=True)
+def _code_block(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
+    if coder.copies:
+        _code_vector(coder, stream, block)
+    if is_copy(block):
+        read_copy(coder, block)
+    else:
+        read_context(coder, block)
+    _code_class_and_count(coder, model, stream, block)
+    _code_levels(coder, model, stream, block)
+    if not coder.writing:  # the encoder's search has already left it in the plane
+        rebuild(coder, model, block)
+
+
+@routine(inline=True)
+def _code_step(coder: Coder, stream: np.ndarray, x: int, y: int) -> None:
+    offsets, area = coder.step_offsets, area_number(coder, x, y)
+    left = offsets[area - 1] if x else NEUTRAL_OFFSET
+    above = offsets[area_number(coder, x, y - AREA)] if y else left
+    row = STEP_ROWS + ((left if x else above) + above + 1) // 2
+    offsets[area] = code_symbol(coder, stream, row, np.int64(offsets[area]))
+
+
+@routine()
+def code_area(
+    coder: Coder, model: Model, stream: np.ndarray, plan: np.ndarray, area_x: int, area_y: int
+) -> None:
+    """Write the blocks of `plan`, or read as many into it, in Z order."""
+    if coder.varies and coder.plane_number == 0:
+        _code_step(coder, stream, area_x, area_y)
+    enter_area(coder, area_x, area_y)
+    cell = number = 0
+    while cell < CELLS_IN_SQUARE[0]:
+        x, y, square = area_x + CELL_X[cell], area_y + CELL_Y[cell], 0
+        while cell % CELLS_IN_SQUARE[square]:
+            square += QUARTERS
+        split = QUARTERS if x < coder.width and y < coder.height else -1
+        while split == QUARTERS and square < SMALLEST:
+            row = split_row(coder, square, x, y)
+            split = code_symbol(coder, stream, row, min(plan[number].shape - square, QUARTERS))
+            square += QUARTERS * (split == QUARTERS)
+        if split > QUARTERS:
+            coder.damaged = 1
+            return
+        split = WHOLE if split == QUARTERS else split
+        for half in range(0 if split < 0 else 1 + (split != WHOLE)):
+            offset = half * WIDTH[square] // 2
+            left, top = x + offset * (split == COLUMNS), y + offset * (split == ROWS)
+            if left < coder.width and top < coder.height:
+                block = plan[number]
+                block.x, block.y, block.shape = left, top, square + split
+                _code_block(coder, model, stream, block)
+                number += 1
+        cell += CELLS_IN_SQUARE[square]

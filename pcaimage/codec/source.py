@@ -1,0 +1,159 @@
+"""A page as the encoder reads it: samples in units, with gaps filled, and their PCA."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pcaimage import metrics
+from pcaimage.codec.basis import score_bits_for
+from pcaimage.codec.parameters import check_basis_size
+from pcaimage.codec.settings import Settings
+from pcaimage.codec.tiling import Tile, Tiling
+from pcaimage.codec.units import Units, valid_extremes
+from pcaimage.errors import LimitError, SettingError
+from pcaimage.layouts import Layout
+from pcaimage.parallel import map_tiles
+from pcaimage.pca import PCA, fix_signs
+from pcaimage.picture import Picture
+from pcaimage.storage import release, strips
+
+LARGEST_DECOMPOSITION = 6400  # the side of the matrix whose eigenvectors are found
+MOSAIC_BLOCK = 8
+MOSAIC_VALUES = 150_000
+
+
+class Source:
+    def __init__(self, picture: Picture, settings: Settings) -> None:
+        self.picture, self.shape = picture, (*picture.pixels.shape[:2], picture.bands)
+        method = settings.method or (None if settings.fixes_components else "bands")
+        layout = Layout.for_k(picture.bands, method, settings.patch)
+        self.layout = layout if layout.method == "patches" else Layout(layout.method, 1)
+        self.length = self.layout.sample_length(self.shape)
+        self.samples = int(np.prod(self.layout.grid(self.shape)))
+        self._check_size(settings.k)
+        self.tiling = Tiling.of(*self.shape, self.layout.method, self.layout.patch)
+        extremes = valid_extremes(picture)
+        self.units = Units.spanning(*extremes)
+        low, high = map(int, self.units.from_samples(np.array(extremes)))
+        self.score_bits = score_bits_for(high - low, self.length)
+        self._low = low
+        self.peak = metrics.peak_of(picture, settings.data_range)
+        # Ordinary pictures are coded whole, and only rotated; the post filter knows their kind.
+        self.is_ordinary = self.layout.method == "bands" and picture.bands <= 4
+        self._only_rotates = self.is_ordinary and not settings.fixes_components
+
+    def _check_size(self, k: int | None) -> None:
+        method = self.layout.method
+        if k is not None and k > self.length:
+            raise SettingError(
+                f"k must be at most {self.length:,}, the length of a sample for {method}, not {k}"
+            )
+        check_basis_size(self.layout, self.shape, min(k or 0, self.samples))
+        if min(self.length, self.samples) > LARGEST_DECOMPOSITION:
+            raise LimitError(
+                f"{method} gives {self.samples:,} samples of {self.length:,} values, and one of "
+                f"the two must be at most {LARGEST_DECOMPOSITION:,}: use another method or patch"
+            )
+
+    def matrix(self, tile: Tile) -> np.ndarray:
+        """A tile's samples in units, one a row."""
+        return self.layout.to_matrix(self._filled(tile.rows, tile.columns)[0])
+
+    @cached_property
+    def mosaic(self) -> np.ndarray:
+        """Blocks of 8x8 samples from all over the page, in units: (down, across, length)."""
+        sides = self.layout.sample_shape(self.shape)[:2]
+        blocks = [-(-count // MOSAIC_BLOCK) for count in self.layout.grid(self.shape)]
+        wanted = max(MOSAIC_VALUES / (MOSAIC_BLOCK**2 * self.length), 16)
+        across = int(np.clip(np.sqrt(wanted * blocks[1] / blocks[0]), 1, min(blocks[1], wanted)))
+        picks = []
+        for axis, count in enumerate((min(max(int(wanted / across), 1), blocks[0]), across)):
+            chosen = ((np.arange(count) + 0.5) * blocks[axis] / count).astype(int)
+            span = MOSAIC_BLOCK * sides[axis]
+            pixels = (chosen[:, None] * span + np.arange(span)).ravel()
+            picks.append(pixels[pixels < self.shape[axis]])
+        rows = []
+        for row in np.array_split(picks[0], -(-len(picks[0]) // 64)):
+            rows.append(self.picture.pixels[np.ix_(row, picks[1])])
+            release(self.picture.pixels)
+        pixels = Picture(np.concatenate(rows), metadata=self.picture.metadata)
+        units = self._in_units(pixels.pixels, pixels.invalid())
+        return self.layout.to_matrix(units).reshape(*self.layout.grid(units.shape), -1)
+
+    @cached_property
+    def fit(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean, the components that have any variance, and all the variances."""
+        if self._only_rotates:
+            return self._rotation()
+        pca = PCA()
+        if self.samples < self.length:
+            pca.fit(np.concatenate([self.matrix(tile) for tile in self.tiling]))
+        else:
+            for rows in map_tiles(self._valid_rows, self.tiling):
+                if len(rows):
+                    pca.partial_fit(rows)
+            if not pca.__sklearn_is_fitted__():
+                pca.partial_fit(self.matrix(self.tiling[0]))
+        return pca.mean_, pca.components_[: np.count_nonzero(pca.spectrum_)], pca.spectrum_
+
+    def _rotation(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The PCA of differences between neighbours: detail is what costs bytes, not broad tone."""
+        mosaic = self.mosaic.astype(np.float64)
+        differences = [
+            np.delete(np.diff(mosaic, axis=axis), np.s_[MOSAIC_BLOCK - 1 :: MOSAIC_BLOCK], axis)
+            for axis in (0, 1)
+        ]
+        rows = np.concatenate([part.reshape(-1, self.length) for part in differences])
+        # The ridge makes grey the first component where the mosaic shows no detail at all.
+        vectors = np.linalg.eigh(rows.T @ rows + 1e-3)[1]
+        return mosaic.mean(axis=(0, 1)), fix_signs(vectors.T[::-1].copy()), np.ones(self.length)
+
+    def _valid_rows(self, tile: Tile) -> np.ndarray:
+        """The samples that were not filled in, but for bands that have no valid value at all."""
+        units, invalid = self._filled(tile.rows, tile.columns)
+        rows = self.layout.to_matrix(units)
+        if invalid is None:
+            return rows
+        filled = self.layout.to_matrix(invalid & ~np.isnan(self._band_means))
+        # A sample that is mostly real is still better evidence than none.
+        return rows[filled.mean(axis=1) <= (0.01 if self.layout.method == "bands" else 0.5)]
+
+    def _filled(self, rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray | None]:
+        invalid = self.picture.invalid(rows, columns)
+        units = np.ascontiguousarray(self._in_units(self.picture.pixels[rows, columns], invalid))
+        release(self.picture.pixels)
+        return units, None if invalid is None else np.atleast_3d(invalid)
+
+    def _in_units(self, pixels: np.ndarray, invalid: np.ndarray | None) -> np.ndarray:
+        if invalid is None:
+            return self.units.from_samples(np.atleast_3d(pixels))
+        units = self.units.from_samples(np.atleast_3d(np.where(invalid, self.units.origin, pixels)))
+        backdrop = np.nan_to_num(self._band_means, nan=self._low)
+        return np.rint(fill_gaps(units, ~np.atleast_3d(invalid), backdrop)).astype(units.dtype)
+
+    @cached_property
+    def _band_means(self) -> np.ndarray:
+        """In units; NaN for a band with no valid sample."""
+        sums, counts = np.zeros((2, self.shape[2]))
+        for rows in strips(self.picture.pixels):
+            pixels, invalid = self.picture.pixels[rows], self.picture.invalid(rows)
+            valid = np.ones(pixels.shape, bool) if invalid is None else ~invalid
+            units = self.units.from_samples(np.where(valid, pixels, self.units.origin))
+            sums += np.atleast_3d(units).sum(axis=(0, 1), dtype=np.float64)
+            counts += np.atleast_3d(valid).sum(axis=(0, 1))
+        return np.where(counts, sums / np.maximum(counts, 1), np.nan)
+
+
+def fill_gaps(values: np.ndarray, valid: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
+    """Give each gap the mean of the smallest aligned square round it that has valid values.
+
+    Such squares are the plane coder's own blocks, so the filling costs almost nothing.
+    """
+    height, width, bands = values.shape
+    if valid.all() or max(height, width) == 1:
+        return np.where(valid, values, backdrop)
+    padding, quads = ((0, height % 2), (0, width % 2), (0, 0)), (-(-height // 2), 2, -1, 2, bands)
+    sums = np.pad(np.where(valid, values, 0.0), padding).reshape(quads).sum(axis=(1, 3))
+    counts = np.pad(valid, padding).reshape(quads).sum(axis=(1, 3))
+    coarse = fill_gaps(sums / np.maximum(counts, 1), counts > 0, backdrop)
+    return np.where(valid, values, coarse.repeat(2, 0).repeat(2, 1)[:height, :width])

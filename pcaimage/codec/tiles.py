@@ -1,0 +1,67 @@
+"""One tile's score planes to bytes and back."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaimage.codec import wire
+from pcaimage.codec.container import Header
+from pcaimage.codec.parameters import Parameters, plane_shape
+from pcaimage.codec.planes.coder import TileCoder, TileReader, Tools
+from pcaimage.codec.planes.context import STEP_FACTORS
+from pcaimage.codec.planes.shapes import AREA, CELL, HEIGHT, WIDTH
+from pcaimage.codec.planes.state import THIS_PLANE
+from pcaimage.codec.postfilter.kernels import NOTES, VALUE_BITS
+from pcaimage.codec.sides import Sides, read_sides
+from pcaimage.codec.tiling import Tile
+from pcaimage.codec.wire import Buffer, Reader
+from pcaimage.layouts import Layout
+
+ACTIVITY_BOUNDS = 2 ** np.arange(12)
+
+
+class Decoded(NamedTuple):
+    planes: np.ndarray  # (k, height, width)
+    notes: np.ndarray | None  # for the post filter, by cell
+    sides: Sides
+
+
+def plane_header(tools: Tools, planes: int) -> bytes:
+    return wire.numbers(8 * planes + tools.guided + 2 * tools.copies + 4 * tools.varies)
+
+
+def collect(
+    coder: TileCoder, planes: Iterable[np.ndarray], k: int, steps: tuple[int, int], noting: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Copy planes as the coder yields them, adding zeros up to k, with the post filter's notes."""
+    stack = np.zeros((k, *coder.shape), np.int32)
+    down, across = (-(-side // CELL) for side in coder.shape)
+    notes = np.zeros((down, across, len(NOTES)), np.int32)
+    notes[..., 2:4] = AREA
+    for number, plane in enumerate(planes):
+        stack[number] = plane
+        if noting and number < 2:
+            cells = coder.cells[THIS_PLANE].reshape(-1, coder.state["cell_stride"])
+            cells = cells[1 : 1 + down, 1 : 1 + across]
+            octaves = np.searchsorted(ACTIVITY_BOUNDS, cells["activity"], "right")
+            notes[..., 4 + number] = octaves << (VALUE_BITS - 2)
+            if number == 0:
+                notes[..., 2], notes[..., 3] = WIDTH[cells["shape"]], HEIGHT[cells["shape"]]
+    if not noting:
+        return stack, None
+    area_steps = np.maximum(STEP_FACTORS[coder.step_offsets()][..., None] * steps >> 8, 1)
+    notes[..., :2] = area_steps.repeat(AREA // CELL, 0).repeat(AREA // CELL, 1)[:down, :across]
+    return stack, notes
+
+
+def read_tile(data: Buffer, header: Header, parameters: Parameters, tile: Tile, k: int) -> Decoded:
+    """Decode a tile's first k planes."""
+    reader = Reader(data)
+    sides = read_sides(reader, header, tile)
+    stored, flags = divmod(reader.number(0, 8 * header.k + 7), 8)
+    tools = Tools(guided=bool(flags & 1), copies=bool(flags & 2), varies=bool(flags & 4))
+    shape = plane_shape(Layout(header.method, header.patch), tile.size)
+    coder, steps = TileReader(bytes(reader.rest()), shape, tools), parameters.steps
+    planes = (coder.read(steps[min(number, 1)]) for number in range(min(stored, k)))
+    return Decoded(*collect(coder, planes, k, steps, bool(parameters.filter_strength)), sides)

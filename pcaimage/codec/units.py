@@ -1,0 +1,82 @@
+"""Turns samples of any dtype into the int32 units that the codec works in, and back."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcaimage.picture import Picture
+from pcaimage.storage import strips
+
+RANGE_BITS = 23  # a page's values span at most this many bits of units
+UNIT_LIMIT = 2**30
+
+
+@dataclass(frozen=True)
+class Units:
+    """A sample is `origin + units * 2 ** exponent`."""
+
+    origin: np.generic  # of the page's dtype
+    exponent: int
+
+    @classmethod
+    def spanning(cls, low: np.generic, high: np.generic) -> "Units":
+        if low.dtype.kind == "f":
+            half_range = float(high) / 2 - float(low) / 2  # the whole might overflow
+            return cls(low, math.frexp(half_range)[1] + 1 - RANGE_BITS if half_range else 0)
+        if low.dtype.itemsize <= 2:
+            return cls(low.dtype.type(0), 0)
+        return cls(low, max((int(high) - int(low)).bit_length() - RANGE_BITS, 0))
+
+    @property
+    def are_samples(self) -> bool:
+        """Whether samples are integers that are their own units."""
+        return self.origin.dtype.kind != "f" and self.origin.dtype.itemsize <= 2
+
+    def bounds(self, bits: int | None) -> tuple[int, int]:
+        """The lowest and highest units that the dtype can hold, using only `bits` if unsigned."""
+        if self.origin.dtype.kind == "f":
+            return -UNIT_LIMIT, UNIT_LIMIT
+        held = np.iinfo(self.origin.dtype.name)
+        top = min(held.max, 2**bits - 1) if bits and held.kind == "u" else held.max
+        low, high = int(self.origin) - held.min, top - int(self.origin)
+        return -min(low >> self.exponent, UNIT_LIMIT), min(
+            max(high, 0) >> self.exponent, UNIT_LIMIT
+        )
+
+    def from_samples(self, samples: np.ndarray) -> np.ndarray:
+        """Valid samples as units, in their own dtype where that can hold them."""
+        if self.are_samples:
+            return samples
+        if self.origin.dtype.kind == "f":
+            scaled = np.ldexp(samples, -self.exponent, dtype=np.float64)
+            return np.rint(scaled - self._scaled_origin).astype(np.int32)
+        above = (samples - self.origin).view(f"u{samples.itemsize}")  # wraps to the right value
+        return np.rint(np.ldexp(above, -self.exponent, dtype=np.float64)).astype(np.int32)
+
+    def to_samples(self, units: np.ndarray) -> np.ndarray:
+        """Units within `bounds` as values that the dtype holds, maybe still in a wider one."""
+        dtype = self.origin.dtype
+        if self.are_samples:
+            return units
+        if dtype.kind != "f":
+            return (units.astype(dtype) << self.exponent) + self.origin
+        with np.errstate(over="ignore", invalid="ignore"):
+            samples = np.ldexp(units + self._scaled_origin, self.exponent)
+        return samples.clip(np.finfo(dtype).min, np.finfo(dtype).max)
+
+    @property
+    def _scaled_origin(self) -> np.float64:
+        with np.errstate(over="ignore"):
+            return np.ldexp(np.float64(self.origin), -self.exponent)
+
+
+def valid_extremes(picture: Picture) -> tuple[np.generic, np.generic]:
+    """The lowest and highest valid sample, exactly; zeros if there is none."""
+    found = []
+    for rows in strips(picture.pixels):
+        values, invalid = picture.pixels[rows], picture.invalid(rows)
+        values = values if invalid is None else values[~invalid]
+        found += [values.min(), values.max()] if values.size else []
+    found = found or [picture.pixels.dtype.type(0)]
+    return min(found), max(found)
