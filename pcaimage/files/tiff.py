@@ -118,7 +118,7 @@ def _layers(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> int:
 
 def _masked(picture: Picture, mask: np.ndarray) -> Picture:
     dtype = np.dtype(np.uint8) if picture.pixels.dtype == bool else picture.pixels.dtype
-    opaque = dtype.type(tiff_samples.white(dtype, picture.metadata.bits))
+    opaque = dtype.type(tiff_samples.full_scale(dtype, picture.metadata.bits))
     alpha = np.broadcast_to(opaque, mask.shape) if picture.alpha is None else picture.alpha
     return replace(picture, alpha=storage.converted(lambda a, m: a * (m != 0), alpha, mask))
 

@@ -72,15 +72,15 @@ def decode(page: tifffile.TiffPage, layer: int, metadata: Metadata) -> Picture:
             values = storage.converted(lambda v: samples.rescaled(v, 2**bits - 1, np.uint8), values)
         elif bits < 8 * values.itemsize:
             metadata = replace(metadata, bits=bits)
-    top = white(values.dtype, metadata.bits)
-    pixels, alpha = _split_alpha(values, page, top)
+    white = full_scale(values.dtype, metadata.bits)
+    pixels, alpha = _split_alpha(values, page, white)
     colour, bands = _COLOURS[page.photometric]
     metadata = replace(metadata, colour=colour if pixels.shape[2] == bands else "bands")
     picture = Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels, alpha, metadata)
     if is_palette:
         return _looked_up(picture, page.colormap, 2**bits - 1)
     if page.photometric == PHOTOMETRIC.MINISWHITE and _inverts(page):
-        return _inverted(picture, top)
+        return _inverted(picture, white)
     return picture
 
 
@@ -103,7 +103,7 @@ def _through_libtiff(page: tifffile.TiffPage) -> np.ndarray:
     return storage.contiguous(rgb[:, ::-1] if orientation in (2, 3, 6, 7) else rgb)
 
 
-def white(dtype: np.dtype, bits: int | None) -> int:
+def full_scale(dtype: np.dtype, bits: int | None) -> int:
     if dtype.kind in "bf":
         return 1
     return 2**bits - 1 if bits else int(np.iinfo(dtype).max)
@@ -123,6 +123,8 @@ def _split_alpha(
         return values, None
     band = marked[0]
     alpha = storage.contiguous(values[..., band])
+    if alpha.dtype == bool:
+        alpha = storage.converted(lambda strip: strip * np.uint8(255), alpha)
     pixels = storage.converted(lambda strip: np.delete(strip, band, axis=2), values)
     if EXTRASAMPLE.ASSOCALPHA in kinds:
         pixels = samples.unpremultiplied(pixels, alpha, white)
