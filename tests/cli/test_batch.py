@@ -1,0 +1,214 @@
+import io
+import json
+import os
+import pty
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+import pcaimage
+from pcaimage.batch import cluster
+from pcaimage.cli import main
+
+
+@pytest.fixture
+def many(run, images):
+    """A folder that takes long enough to be disturbed midway."""
+    run("compress photo.png -o warm.pcai")
+    Path("in").mkdir()
+    for number in range(16):
+        shutil.copy(images / "photo.png", f"in/{number}.png")
+    return 16
+
+
+@pytest.fixture
+def start():
+    """Starts processes, and ends those that are left."""
+    started = []
+
+    def start(*command, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(subprocess.Popen(command, start_new_session=True, **pipes | options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate(timeout=60)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def whole_outputs():
+    """How many files `out` holds, each of which must decode."""
+    return len([pcaimage.decompress(path.read_bytes()) for path in Path("out").iterdir()])
+
+
+def workers_of(process):
+    children = psutil.Process(process.pid).children()
+    return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+
+
+def test_a_tree_is_mirrored_past_a_bad_file_and_then_resumed(run):
+    Path("in/été").mkdir(parents=True)
+    shutil.copy("photo.png", "in/a b.PNG")
+    shutil.copy("photo.png", "in/été/写真.png")
+    Path("in/bad.jpg").write_text("no")
+    result = run("compress in -r -o out --json", 1)
+    written = {json.loads(line)["output"] for line in result.stdout.splitlines()}
+    assert written == {"out/a b.pcai", "out/été/写真.pcai"}
+    error, summary = result.stderr.splitlines()
+    saved = 2 * Path("photo.png").stat().st_size - sum(Path(p).stat().st_size for p in written)
+    assert error.startswith("Error: in/bad.jpg: ")
+    assert summary.startswith("3 files: 2 done, 1 failed (in/bad.jpg)")
+    assert f"{saved:,} saved" in summary
+
+    shutil.copy("photo.png", "in/bad.jpg")
+    assert "1 done, 2 skipped" in run("compress in -r -o out --skip-existing").stderr
+    assert Path("out/bad.pcai").read_bytes() == Path("out/a b.pcai").read_bytes()
+
+
+def test_a_shared_output_stops_the_batch_before_any_work(run):
+    shutil.copy("photo.png", "photo.jpg")
+    assert "photo.pcai" in run("compress photo.png photo.jpg", 1).stderr
+    assert not Path("photo.pcai").exists()
+
+
+def test_pipes_carry_the_file_and_nothing_else(run):
+    run("compress photo.png")
+    compressed = run("compress -", input=Path("photo.png").read_bytes())
+    assert compressed.stdout_bytes == Path("photo.pcai").read_bytes()
+    assert "PSNR" in compressed.stderr
+    decoded = Image.open(io.BytesIO(run("decompress photo.pcai -o -").stdout_bytes))
+    assert np.array_equal(decoded, pcaimage.decompress(compressed.stdout_bytes))
+
+
+@pytest.mark.parametrize("line", ["- photo.png", "- -k 5,10", "- --json", ". -o -"])
+def test_what_a_pipe_cannot_carry_is_refused(run, line):
+    assert run(f"compress {line}", 2, input=b"").stdout == ""
+
+
+def test_a_killed_worker_fails_one_file_at_most(many, start, program):
+    process = start(*program, "compress", "in", "-o", "out", "-j", "2", text=True)
+    process.stdout.readline()
+    workers_of(process)[0].kill()
+    _, errors = process.communicate()
+    assert process.returncode == 1
+    assert f"{many - 1} done, 1 failed" in errors
+    assert "the process died" in errors
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "terminate"])
+def test_an_interrupted_batch_leaves_whole_files_and_no_process(many, start, program, how):
+    process = start(*program, "compress", "in", "-o", "out", "-j", "2", text=True)
+    process.stdout.readline()
+    workers = workers_of(process)
+    os.killpg(process.pid, signal.SIGINT) if how == "ctrl-c" else process.terminate()
+    _, errors = process.communicate()
+    assert (process.returncode, errors) == (
+        (130, "Error: interrupted\n") if how == "ctrl-c" else (143, "")
+    )
+    assert 0 < whole_outputs() < many
+    assert not any(worker.is_running() for worker in workers)
+
+
+def test_workers_do_not_outlive_a_killed_parent(many, start, program):
+    process = start(*program, "compress", "in", "-o", "out", "-j", "1")
+    process.stdout.readline()
+    process.kill()
+    process.communicate(timeout=60)  # returns once no worker holds the pipes
+    assert len(list(Path("out").glob("*.pcai"))) < many
+
+
+def test_a_full_disk_leaves_no_file(many, program):
+    def allow_small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    command = [*program, "compress", "photo.png", "-o", "out"]
+    done = subprocess.run(command, preexec_fn=allow_small_files, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: photo.png: cannot write out/photo.pcai")
+    assert whole_outputs() == 0
+
+
+def test_a_terminal_gets_a_progress_bar(many, start, program):
+    ours, theirs = pty.openpty()
+    start(*program, "compress", "in/0.png", "in/1.png", "-j", "1", stderr=theirs)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # how Linux says that the other end has closed
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    os.close(ours)
+    assert b"###---" in shown
+    assert b"1/2" in shown
+
+
+def test_the_shell_completes_commands_and_choices(monkeypatch, capsys):
+    monkeypatch.setenv("_PCAIMAGE_COMPLETE", "bash_complete")
+    for words, expected in [
+        ("pcaimage dec", "decompress"),
+        ("pcaimage compress --tune v", "visual"),
+    ]:
+        monkeypatch.setenv("COMP_WORDS", words)
+        monkeypatch.setenv("COMP_CWORD", str(words.count(" ")))
+        with pytest.raises(SystemExit):
+            main.main([], prog_name="pcaimage")
+        assert capsys.readouterr().out.split() == [f"plain,{expected}"]
+
+
+def test_a_dask_cluster_finishes_after_losing_a_worker(many, start, program, tmp_path_factory):
+    from distributed import Client
+
+    elsewhere = tmp_path_factory.mktemp("cluster")
+    contact = elsewhere / "scheduler.json"
+
+    def dask(*arguments):
+        # Dask serves health checks over HTTP even with no dashboard.
+        local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return start(sys.executable, "-m", "dask", *arguments, *local, cwd=elsewhere, **quiet)
+
+    dask("scheduler", "--port", "0", "--scheduler-file", contact)
+    wait_until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
+    address = json.loads(contact.read_text())["address"]
+    doomed, _ = (dask("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2))
+    with Client(address) as client:
+        client.wait_for_workers(2, timeout=120)
+    process = start(*program, "compress", "in", "-o", "out", "--scheduler", address, text=True)
+    process.stdout.readline()
+    doomed.kill()
+    assert len(list(Path("out").glob("*.pcai"))) < many
+    _, errors = process.communicate(timeout=120)
+    assert (process.returncode, f"{many} done, 0 failed" in errors) == (0, True), errors
+    assert len({Path(f"out/{number}.pcai").read_bytes() for number in range(many)}) == 1
+
+
+def test_an_absent_scheduler_gets_one_line(run, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        result = run(f"compress photo.png --scheduler {address}", 1)
+    assert result.stderr == f"Error: no Dask scheduler answers at {address}\n"
+
+
+def test_a_missing_extra_gets_the_install_command(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "pip install 'pcaimage[dask]'" in run("compress photo.png --scheduler x", 1).stderr

@@ -1,0 +1,48 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from PIL import ExifTags, Image
+
+
+@pytest.fixture
+def located(scratch):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (48.0, 30.0, 0.0), 3: "E", 4: (2.0, 15.0, 0.0)}
+    Image.open("photo.png").save("located.jpg", exif=exif, dpi=(300, 300))
+
+
+def test_info_describes_the_file(run, records):
+    (written,) = records("compress photo.png -k 12 --patch 4")
+    (record,) = records("info photo.pcai")
+    expected = {"width": 96, "height": 64, "channels": 3, "dtype": "uint8", "k": 12, "patch": 4}
+    assert record.items() >= {**expected, "bytes": written["bytes"], "pages": 1}.items()
+    assert "patches of 4 x 4" in run("info photo.pcai").stdout
+    assert "96 x 64" in run("info -", input=Path("photo.pcai").read_bytes()).stdout
+
+
+def test_info_shows_the_position_until_it_is_stripped(run, located):
+    run("compress located.jpg")
+    assert "48.50000 N, 2.25000 E" in run("info located.pcai").stdout
+    run("decompress located.pcai --strip")
+    assert not Image.open("located.decoded.png").getexif()
+    run("compress located.jpg --strip --force")
+    listing = run("info located.pcai").stdout
+    assert "GPS" not in listing
+    assert "300 x 300" in listing
+
+
+def test_one_bad_file_does_not_hide_the_next(run):
+    run("compress photo.png")
+    assert "photo.pcai" in run("info missing.pcai photo.pcai", 1).stdout
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["info", "located.pcai"]])
+def test_help_and_info_load_no_heavy_library(run, located, program, arguments):
+    run("compress located.jpg")
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run(program + arguments, env=environment, capture_output=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
+    assert "click" in imported
+    assert not imported & {"numpy", "numba", "matplotlib", "multiprocessing"}
