@@ -80,7 +80,7 @@ def _read_rows(path: Path, name: str | None) -> list[Row]:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise PictureError(f"line {reader.line_num} cannot be read: {error}") from error
-    named = (index for index, (_, cells) in enumerate(rows) if name in map(str.casefold, cells))
+    named = (index for index, (_, cells) in enumerate(rows) if name in [*map(str.casefold, cells)])
     return [row for row in rows[next(named, 0) :] if any(row[1])]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import PowerNorm
 from PIL import Image
 
 from pcaimage.reports import text
@@ -23,6 +23,8 @@ _LINE = 0.19
 _NAME = 0.26
 _ERROR_COLOURS = "magma"
 _ERROR_PERCENTILE = 99.0
+_ERROR_GAMMA = 0.6  # below 1, so that the small errors of a large k still show
+_DASHES = ("-", "--", "-.", ":")
 _CROP_COLOUR = COLOURS[4]
 
 
@@ -156,7 +158,7 @@ def _draw_card(
     sheet.picture(card.whole, point.view.whole)
     sheet.picture(card.detail, point.view.detail, _CROP_COLOUR)
     if point.view.errors:
-        levels = np.minimum(np.sqrt(np.asarray(point.view.errors)) * (255 / top), 255)
+        levels = 255 * np.minimum(np.asarray(point.view.errors) / top**2, 1) ** (_ERROR_GAMMA / 2)
         image = Image.fromarray(levels.astype(np.uint8))
         sheet.picture(card.errors, image, colours=_ERROR_COLOURS)
         return
@@ -180,11 +182,13 @@ def _draw_scale(sheet: Sheet, card: _Card, top: float, bands: int, is_wide: bool
         y = slot.y + max(slot.height / 2 - 0.25, 0.05)
         rect = Rect(slot.middle - length / 2, y, length, 0.12)
     bar = sheet.figure.colorbar(
-        ScalarMappable(Normalize(0, top), colormaps[_ERROR_COLOURS]),
+        ScalarMappable(PowerNorm(_ERROR_GAMMA, 0, top), colormaps[_ERROR_COLOURS]),
         cax=sheet.axes(rect),
         orientation="vertical" if upright else "horizontal",
         extend="max",
-        ticks=ticker.MaxNLocator(4 if 0.1 < top < 1000 else 2, steps=[1, 2, 5, 10]),
+        ticks=ticker.MaxNLocator(
+            4 if 1 < top < 100 else 3 if 0.1 < top < 1000 else 2, steps=[1, 2, 5, 10]
+        ),
         format="{x:g}",
     )
     bar.set_label(label, size=10, color=MUTED, labelpad=2)
@@ -210,7 +214,8 @@ def _draw_chart(sheet: Sheet, cell: Rect, chart: Chart, comparison: Comparison) 
             )
             axes.margins(y=0.14)
         elif line.dashed:
-            axes.plot(line.x, line.y, "--" if len(line.x) > 1 else "x", linewidth=1.3, **style)
+            dashes = _DASHES[(index - len(comparison.series)) % len(_DASHES)]
+            axes.plot(line.x, line.y, dashes if len(line.x) > 1 else "x", linewidth=1.4, **style)
         else:
             marker = MARKERS[index % len(MARKERS)]
             size = 5 if len(line.x) <= 12 else 3 if len(line.x) <= 64 else 0
