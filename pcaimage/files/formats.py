@@ -169,7 +169,9 @@ def suffix_for(picture: Picture, pages: int = 1) -> str:
     """The most ordinary suffix under which this page, the first of `pages`, loses nothing."""
     metadata = picture.metadata
     # Samples of 12 bits or more are an instrument's counts, which PNG would stretch.
-    if metadata.geo_tags or metadata.nodata is not None or (metadata.bits or 0) >= 12:
+    needs_png = metadata.colour_chunks or metadata.text or metadata.duration is not None
+    has_counts = (metadata.bits or 0) >= 12 and not needs_png
+    if has_counts or metadata.geo_tags or metadata.nodata is not None:
         return ".tif"
     if not _objection(PNG, picture, pages):
         return ".png"

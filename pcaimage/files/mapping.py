@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pcaimage.files import atomic, formats, reading, sources, writing
-from pcaimage.files.sources import PIPE, PathLike
+from pcaimage.files.sources import PathLike
 
 if TYPE_CHECKING:
     from pcaimage.picture import Picture
@@ -31,7 +31,8 @@ def map_pages(
 
     def path_and_suffix(suited: str) -> tuple[PathLike, str]:
         path = target(suffix or suited) if callable(target) else target
-        return path, suffix or (suited if str(path) == PIPE else Path(path).suffix)
+        asked = suffix or writing.named_suffix(path)
+        return path, suited if asked is None else asked
 
     with sources.opened(source) as file:
         found = reading.format_of(file, source)

@@ -65,7 +65,9 @@ def page_writer(
     `count`, the pages to expect, lets an unfit format be refused early and a TIFF pass 4 GB.
     `force` and `inputs` are as in `atomic.writing`.
     """
-    suffix = named_suffix(path, suffix)
+    suffix = suffix or named_suffix(path)
+    if suffix is not None:
+        formats.for_suffix(suffix)  # an unknown one is refused before any page is made
     sink: formats.PageSink | None = None
     written = 0
     left_out: dict[str, None] = {}
@@ -88,15 +90,11 @@ def page_writer(
         _log.warning("a %s file has no place for %s: left out", suffix, ", ".join(left_out))
 
 
-def named_suffix(path: PathLike, suffix: str | None) -> str | None:
-    """The suffix that the caller asks for, checked; None if the choice is ours."""
+def named_suffix(path: PathLike) -> str | None:
+    """The suffix that a path asks for; None for a pipe or device, where the choice is ours."""
     target = Path(path)
     streamed = os.fspath(path) == PIPE or target.is_char_device() or target.is_fifo()
-    if suffix is None and streamed and not target.suffix:
-        return None
-    suffix = suffix or target.suffix
-    formats.for_suffix(suffix)
-    return suffix
+    return None if streamed and not target.suffix else target.suffix
 
 
 def _left_out(metadata: Metadata, chosen: formats.Format) -> list[str]:

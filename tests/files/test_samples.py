@@ -10,6 +10,10 @@ import pytest
 from PIL import Image, ImageOps, ImageSequence
 
 from pcaimage import PictureError, files, samples
+from pcaimage.codec.decoder import decode
+from pcaimage.codec.encoder import encode
+from pcaimage.codec.settings import Settings
+from pcaimage.metrics import peak_of, psnr
 
 NOT_PICTURES = {"", ".txt", ".pdf"}
 BEYOND_PILLOW = {"jasper.tif", "shapes_hyper.tif", "shapes_lzw_12bps.tif"}
@@ -135,3 +139,20 @@ def test_sample_pdfs_keep_every_stream_that_is_not_changed(shared_data, tmp_path
         copy = files.map_pages(path, tmp_path / path.name, lambda picture: picture)
         assert images(copy) == images(path)
         assert copy.stat().st_size <= 1.03 * path.stat().st_size
+
+
+def test_every_valid_sample_goes_through_the_codec(sample_files):
+    for path in (path for path in sample_files if not is_invalid(path)):
+        print(path)
+        pages = list(files.read_pages(path))
+        data = encode(pages, Settings(effort="fast", quality=90, tune="psnr")).data
+        for index, old in enumerate(pages):
+            new = decode(data, page=index)
+            assert new.metadata.to_bytes() == old.metadata.to_bytes()
+            assert (new.pixels.shape, new.pixels.dtype) == (old.pixels.shape, old.pixels.dtype)
+            np.testing.assert_array_equal(new.alpha, old.alpha, strict=True)
+            np.testing.assert_array_equal(new.invalid(), old.invalid())
+            if old.pixels.dtype == bool:
+                np.testing.assert_array_equal(new.pixels, old.pixels)
+            else:
+                assert psnr(old.pixels, new.pixels, peak_of(old), old.invalid) > 33
