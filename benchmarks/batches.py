@@ -4,6 +4,7 @@ python -m benchmarks.batches [startup] [batch]
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import statistics
@@ -13,6 +14,8 @@ import time
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import pcaimage
 
 PCAIMAGE = [sys.executable, "-m", "pcaimage"]
 USUAL_SCRIPT = """
@@ -86,20 +89,22 @@ def batch(photos, folder, files):
     for number, photo in zip(range(files), cycle(photos)):
         shutil.copy(photo, inputs / f"{number}.png")
     seconds(*PCAIMAGE, "compress", photos[0], "-o", outputs)
-    programs = {
-        "`compress FOLDER`": [*PCAIMAGE, "compress", inputs, "-o", outputs],
-        "API loop, same work": [sys.executable, "-c", API_SCRIPT, inputs, outputs],
+    ours = [*PCAIMAGE, "compress", inputs, "-o", outputs]
+    runs = {
+        "`compress FOLDER`, one core": (ours, 1),
+        "`compress FOLDER`, two cores": (ours, 2),
+        "The same work in an API loop, one core": (
+            [sys.executable, "-c", API_SCRIPT, inputs, outputs],
+            1,
+        ),
     }
-    print(f"| {files} files | One core, s | Two cores, s | Speed-up |\n|---|---|---|---|")
-    for label, command in programs.items():
-        times = []
-        for cores in (1, 2):
-            shutil.rmtree(outputs)
-            outputs.mkdir()
-            times.append(seconds(*command, cores=cores))
-        print(
-            f"| {label} | {times[0]:.1f} | {times[1]:.1f} | {times[0] / times[1]:.2f} |", flush=True
-        )
+    print(f"| {files} files | Seconds | Speed against the first |\n|---|---|---|")
+    times = []
+    for label, (command, cores) in runs.items():
+        shutil.rmtree(outputs)
+        outputs.mkdir()
+        times.append(seconds(*command, cores=cores))
+        print(f"| {label} | {times[-1]:.1f} | {times[0] / times[-1]:.2f} |", flush=True)
 
 
 def main():
@@ -109,6 +114,7 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--files", type=int, default=200)
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(pcaimage.__file__).parent, quiet=1)  # as installing does
     photos = sorted((arguments.data / "kodak").glob("*.png"))
     for name in arguments.parts:
         with TemporaryDirectory() as folder:

@@ -31,7 +31,7 @@ class Plan:
     jobs: list[Job] = field(default_factory=list)
     skipped: list[Job] = field(default_factory=list)
     failures: list[Outcome] = field(default_factory=list)  # folders that gave no jobs
-    ignored: int = 0  # files of other kinds in the folders
+    ignored: set[Path] = field(default_factory=set)  # the folders' files of other kinds
 
 
 def plan_jobs(
@@ -60,7 +60,9 @@ def plan_jobs(
     sources = {_inode(job.source) for job in jobs if os.access(job.source, os.F_OK)}
     for job in jobs:
         found = [names.existing(path) for path in names.outputs(job)]
-        inputs_hit = frozenset(path for paths in found for path in paths if _inode(path) in sources)
+        existing = [path for paths in found for path in paths]
+        plan.ignored.difference_update(existing)
+        inputs_hit = frozenset(path for path in existing if _inode(path) in sources)
         is_done = skip_existing and all(found)
         (plan.skipped if is_done else plan.jobs).append(replace(job, protected=inputs_hit))
     return plan
@@ -131,7 +133,7 @@ def _sources(
         failures_before = len(plan.failures)
         everything = files_in(given, None, recursive, omit=output, on_error=fail)
         found = [path for path in everything if path.suffix.lower() in naming.folder_suffixes]
-        plan.ignored += len(everything) - len(found)
+        plan.ignored |= {*everything} - {*found}
         if not found and len(plan.failures) == failures_before:
             hint = "" if recursive else " (--recursive looks in subfolders too)"
             fail(given, f"the folder holds no files for this command{hint}")

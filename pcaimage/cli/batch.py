@@ -53,7 +53,7 @@ class Batch:
         os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
         with ExitStack() as stack:
             plan = self._plan(naming, stack)
-            tally = Tally(len(plan.skipped), plan.ignored)
+            tally = Tally(len(plan.skipped), len(plan.ignored))
             for outcome in plan.failures:
                 self._report(outcome, describe, tally)
             for outcome in stack.enter_context(self._outcomes(work, plan.jobs)):
@@ -139,7 +139,7 @@ class Batch:
             yield counting(run_jobs(Task(work, threads), jobs, executor))
 
     def _report(self, outcome: Outcome, describe: Callable[[Record], str], tally: Tally) -> None:
-        name = outcome.job.name
+        name = "stdin" if outcome.job.name == PIPE else outcome.job.name
         tally.add(outcome)
         for notice in outcome.notices:
             console.print_line(f"{name}: {notice}", err=True)
@@ -150,11 +150,12 @@ class Batch:
                 shutil.copyfileobj(written, sys.stdout.buffer)
             sys.stdout.flush()
         for result in outcome.records:
-            record = {"input": name, **result, **({"output": PIPE} if self._writes_stdout else {})}
+            record = {"input": outcome.job.name, **result}
             if self.as_json:
                 console.print_json(record)
             else:
-                line = f"{name} -> {record['output']}  {describe(record)}"
+                target = "stdout" if self._writes_stdout else record["output"]
+                line = f"{name} -> {target}  {describe(record)}"
                 console.print_line(line, err=self._writes_stdout)
 
 

@@ -26,10 +26,17 @@ def outputs(plan, ending=".pcai"):
 
 
 def test_a_folder_gives_its_pictures_whatever_their_names():
-    touch("in/a b.PNG", "in/写真.v2.jpeg", "in/notes.txt", "in/._a b.PNG", "in/sub/c.png")
+    touch(
+        "in/a b.PNG",
+        "in/写真.v2.jpeg",
+        "in/notes.txt",
+        "in/a b.pcai",
+        "in/._a b.PNG",
+        "in/sub/c.png",
+    )
     plan = plan_jobs([Path("in")], None, COMPRESS)
     assert outputs(plan) == ["in/a b.pcai", "in/写真.v2.pcai"]
-    assert plan.ignored == 1
+    assert plan.ignored == {Path("in/notes.txt")}
 
 
 def test_recursive_mirrors_the_tree_and_keeps_out_of_the_output():
