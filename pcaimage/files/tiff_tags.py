@@ -13,6 +13,7 @@ from pcaimage.metadata import ASCII, DOUBLE, SHORT, GeoTag, Metadata
 from pcaimage.pillow_images import valid_dpi
 
 _DESCRIPTION, _XMP, _IPTC, _ICC_PROFILE, _NODATA = 270, 700, 33723, 34675, 42113
+_SOFTWARE = 305
 _BYTE, _LONG, _UNDEFINED, _LONG8 = 1, 4, 7, 16
 
 # Pixel scale, tie points, transformation, the keys with their two tables, GDAL's notes, RPCs.
@@ -134,6 +135,8 @@ def _exif(file: BinaryIO, page: tifffile.TiffPage) -> bytes | None:
     if not wanted:
         return None
     tags = exif.read_directory(file, page.offset, wanted)
+    if page.software == "tifffile.py":  # says how the file was laid out, not who made the picture
+        tags.pop(_SOFTWARE, None)
     if page.is_shaped and _DESCRIPTION in tags:
         # tifffile's note on the array's shape would be wrong for the page as we write it.
         description = tags.pop(_DESCRIPTION).value
