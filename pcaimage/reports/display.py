@@ -135,13 +135,14 @@ def describe(picture: Picture) -> str:
 def detailed_box(picture: Picture) -> Box:
     """The square with the most fine detail, small enough that its pixels can be told apart."""
     whole = Box.around(picture)
-    side = min(max(min(whole.width, whole.height) // 5, 48), 160)
+    side = min(max(min(whole.width, whole.height) // 5, 40), 160)
     width, height = min(side, whole.width), min(side, whole.height)
     probe, stride = _probe(picture)
     band = probe[..., _shown_bands(picture, probe)].mean(axis=2)
     # The lesser of the two gradients prefers texture and corners to one long edge.
     across, down = (np.abs(np.diff(band, axis=a, append=np.nan)) for a in (1, 0))
     detail = np.nan_to_num(np.minimum(across, down))
+    detail = np.square(detail / (detail.max() or 1))  # and the square prefers bold detail to grain
     if picture.alpha is not None:
         detail *= picture.alpha[::stride, ::stride] > 0
     area = np.pad(detail.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))

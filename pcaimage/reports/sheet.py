@@ -207,7 +207,9 @@ def k_axis(axes: Axes, ks: Sequence[float] | np.ndarray) -> None:
     if max(ks) > 24 * min(ks):
         log_axis(axes, "x", ks)
     else:
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(
+            ticker.MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+        )
 
 
 def _power(value: float) -> str:

@@ -70,7 +70,7 @@ def test_peers_are_read_at_the_same_size(records):
     (own,) = records(f"compress photo.png --size {row['bytes']} --tune psnr")
     assert row["psnr_mode_psnr"] == pytest.approx(own["psnr"], abs=0.5)
     assert row["avif_psnr"] > row["webp_psnr"] > row["jpeg_psnr"]
-    assert all(name in Path("out.svg").read_text() for name in ("JPEG", "AVIF", "pcaimage --psnr"))
+    assert all(name in Path("out.svg").read_text() for name in ("JPEG", "WebP", "AVIF"))
 
 
 def test_peers_that_cannot_hold_the_picture_are_left_out(run):
@@ -102,6 +102,12 @@ def test_any_shape_makes_a_figure_of_sensible_size(run, shape, dtype):
     run("compare odd.npy")
     width, height = Image.open("odd.compare.png").size
     assert 0.5 < height / width < 1.3
+
+
+@pytest.mark.parametrize("options", ["", "--reference page.npy"])
+def test_a_one_bit_page_is_refused(run, options):
+    np.save("page.npy", np.eye(20, dtype=bool))
+    assert "1-bit page" in run(f"compare page.npy {options}", 1).stderr
 
 
 def test_a_blank_picture_is_exact(run):

@@ -82,6 +82,13 @@ def analyze_picture(cut: Cut, ks: list[int] | None, standardize: bool, named: bo
         count += len(samples)
         kept.append(whole)
         release(matrix)
+    if cut.dead_bands.all():
+        raise PictureError("the picture holds no valid values")
+    if count < 2:
+        raise PictureError(
+            f"an analysis needs 2 samples free of missing data, and {layout.method} give {count}: "
+            "try a smaller --patch, or --method bands"
+        )
     if count < len(matrix):
         logging.getLogger("pcaimage").info(
             "left out %s of %s samples, which touch missing data",

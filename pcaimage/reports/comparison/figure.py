@@ -50,7 +50,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
         if is_wide:
             cards = [_wide_card(sheet, comparison) for _ in points]
         else:
-            cards = _upright_cards(sheet, comparison, across, lines)
+            cards = _upright_cards(sheet, comparison, across, lines, compact=len(blocks) > 1)
         for point, card in zip(points, cards, strict=False):
             _draw_card(sheet, comparison, point, card, top, "left" if is_wide else "center")
     shown = sum(point.view is not None for one in comparison.series for point in one.points)
@@ -84,34 +84,36 @@ def _blocks(comparison: Comparison) -> Iterator[tuple[str, list[Point]]]:
             yield series.name.capitalize() * titled, points[start : start + across]
 
 
-def _upright_cards(sheet: Sheet, comparison: Comparison, across: int, lines: int) -> list[_Card]:
-    """Columns: the picture, its detail and its errors; a tall picture has its errors beside it."""
+def _upright_cards(
+    sheet: Sheet, comparison: Comparison, across: int, lines: int, compact: bool
+) -> list[_Card]:
+    """Columns: the picture over its detail and its errors, which `compact` sets side by side."""
     aspect = comparison.whole.width / comparison.whole.height
     detail_aspect = comparison.detail.width / comparison.detail.height
-    is_tall = aspect < _TALL
     row = sheet.take(0)
-    cells = row._replace(x=row.x + 0.3, width=row.width - 0.3).columns(max(across, 4))
-    caption = Rect(0, row.y, cells[0].width, _NAME + lines * _LINE + 0.06)
-    if is_tall:
-        halves = Rect(0, caption.bottom, caption.width, 4.4).columns(2, 0.06)
-        whole, errors = (half.fitted(aspect) for half in halves)
-        whole, errors = (
-            whole._replace(x=halves[0].right - whole.width),
-            errors._replace(x=halves[1].x),
-        )
+    cells = row._replace(x=row.x + 0.3, width=row.width - 0.3).columns(max(across, 4 + compact))
+    width = cells[0].width
+    caption = Rect(0, row.y, width, _NAME + lines * _LINE + 0.06)
+    whole = Rect(0, caption.bottom, width, 3.6).fitted(aspect)
+    if aspect < _TALL:
+        left, right = Rect(0, caption.bottom, width, 4.4).columns(2, 0.06)
+        errors = right.fitted(aspect)._replace(x=right.x)
+        whole = errors._replace(x=left.right - errors.width)
+        detail = Rect(0, whole.bottom + GAP, width, width).fitted(detail_aspect)
+        names = [(whole, "Picture, error"), (detail, "Detail")]
+    elif compact:
+        height = (whole.width - 0.06) / (detail_aspect + aspect)
+        detail = Rect(whole.x, whole.bottom + 0.06, height * detail_aspect, height)
+        errors = detail._replace(x=detail.right + 0.06, width=height * aspect)
+        names = [(whole, "Picture"), (detail, "Detail, error")]
     else:
-        whole = Rect(0, caption.bottom, caption.width, 3.6).fitted(aspect)
-    room = Rect(0, whole.bottom + GAP, caption.width, caption.width)
-    detail = (room if is_tall else room._replace(x=whole.x, width=whole.width)).fitted(
-        detail_aspect
-    )
-    names = [(whole, "Picture and its error" if is_tall else "Picture"), (detail, "Detail")]
-    if not is_tall:
+        detail = Rect(whole.x, whole.bottom + GAP, whole.width, width).fitted(detail_aspect)
         errors = whole._replace(y=detail.bottom + GAP)
-        names.append((errors, "Error"))
+        names = [(whole, "Picture"), (detail, "Detail"), (errors, "Error")]
     for rect, name in names:
         middle = rect.y + rect.height / 2
-        sheet.text(row.x + 0.1, middle, name, rotation=90, ha="center", va="center", color=MUTED)
+        style = {"rotation": 90, "ha": "center", "va": "center", "size": 10, "color": MUTED}
+        sheet.text(row.x + 0.1, middle, name, **style)
     sheet.take(max(detail.bottom, errors.bottom) - row.y + 0.18)
     parts = caption, whole, detail, errors
     return [_Card(*(rect._replace(x=rect.x + cell.x) for rect in parts)) for cell in cells]
@@ -172,23 +174,22 @@ def _draw_card(
 def _draw_scale(sheet: Sheet, card: _Card, top: float, bands: int, is_wide: bool) -> None:
     """The error maps' colour bar, where the original's own map would be."""
     slot = card.errors
-    label = "Absolute error" if bands == 1 else "RMS error of a pixel"
+    label = "Absolute error" if bands == 1 else "RMS error"
     upright = not is_wide and slot.y == card.whole.y
     if upright:
         length = min(slot.height, 2.4)
         rect = Rect(slot.x + 0.06, slot.y + (slot.height - length) / 2, 0.1, length)
     else:
-        length = min(slot.width - 0.3, 3.2)
+        length = min(slot.width - 0.2, 3.2)
         y = slot.y + max(slot.height / 2 - 0.25, 0.05)
         rect = Rect(slot.middle - length / 2, y, length, 0.12)
+    is_short = length < 1.4
     bar = sheet.figure.colorbar(
         ScalarMappable(PowerNorm(_ERROR_GAMMA, 0, top), colormaps[_ERROR_COLOURS]),
         cax=sheet.axes(rect),
         orientation="vertical" if upright else "horizontal",
         extend="max",
-        ticks=ticker.MaxNLocator(
-            4 if 1 < top < 100 else 3 if 0.1 < top < 1000 else 2, steps=[1, 2, 5, 10]
-        ),
+        ticks=ticker.MaxNLocator(2 if is_short or not 0.1 < top < 1000 else 4, steps=[1, 2, 5, 10]),
         format="{x:g}",
     )
     bar.set_label(label, size=10, color=MUTED, labelpad=2)

@@ -34,11 +34,12 @@ class Request:
 
     def ks_by_layout(self, picture: Picture, dense: bool) -> dict[Layout, list[int]]:
         """The k to try. Among several layouts, each takes those that its samples allow."""
+        if picture.pixels.dtype == bool:
+            raise PictureError("a 1-bit page is never cut to k components, so has none to compare")
         plan = {}
         for layout in self.layouts:
             length = layout.sample_length(picture.pixels.shape)
-            rows, cols = layout.grid(picture.pixels.shape)
-            ks = sorted(self.ks or _spread(max(1, min(length, rows * cols - 1)), dense))
+            ks = sorted(self.ks or _spread(layout, _most_components(picture, layout), dense))
             plan[layout] = [k for k in ks if k <= length]
             if ks[-1] > length:
                 cause = f"k can be at most {length} for {layout_name(layout)}, not {ks[-1]}"
@@ -53,15 +54,13 @@ def sweep_compression(picture: Picture, request: Request, input_bytes: int | Non
     from pcaimage.codec.encoder import encode_sweep
     from pcaimage.measuring import measure
 
-    if picture.pixels.dtype == bool:
-        raise PictureError("a 1-bit page is stored exactly, so there is no k to compare")
     plan = request.ks_by_layout(picture, dense=request.output == "page")
     viewer = _Viewer(picture, request, sum(map(len, plan.values())))
     data_range = request.settings.data_range
     series = []
     for layout, ks in plan.items():
         settings = replace(request.settings, k=ks[-1], method=layout.method, patch=layout.patch)
-        shown = evenly(ks, viewer.room(len(ks), beside=1))
+        shown = _by_ratio(ks, viewer.room(len(ks), beside=1))
         points = []
         for k, encoded in zip(ks, encode_sweep(picture, settings, ks), strict=True):
             decoded: list[Picture] = []
@@ -107,17 +106,18 @@ def sweep_denoising(noisy: Picture, clean: Picture, request: Request) -> Compari
     series = []
     for layout, ks in plan.items():
         points: dict[int, Point] = {}
+        most = _most_components(noisy, layout)
         while ks:
             points |= {k: rated(f"k = {k}", result, k=k) for k, result in rebuilt(layout, ks)}
             tried = sorted(points)
             best = max(tried, key=lambda k: points[k].figures["psnr"])
-            ks = [] if request.ks else _around(best, tried)
+            ks = [] if request.ks else _around(best, tried, most)
         points[best].is_best = True
         room = viewer.room(len(tried), beside=3)
         if request.output == "figure" and not request.ks:  # too few, the best, and too many
             shown = [min(tried, key=lambda k: abs(k - best * factor)) for factor in (0.25, 1, 3)]
         else:
-            shown = evenly(tried, room)
+            shown = _by_ratio(tried, room)
             if shown:
                 shown[int(np.abs(np.subtract(shown, best)).argmin())] = best
         for k, result in rebuilt(layout, sorted(set(shown))):
@@ -131,18 +131,36 @@ def sweep_denoising(noisy: Picture, clean: Picture, request: Request) -> Compari
     )
 
 
-def _spread(most: int, dense: bool) -> list[int]:
+def _most_components(picture: Picture, layout: Layout) -> int:
+    rows, cols = layout.grid(picture.pixels.shape)
+    return max(1, min(layout.sample_length(picture.pixels.shape), rows * cols - 1))
+
+
+def _spread(layout: Layout, most: int, dense: bool) -> list[int]:
     """Values of k from too few to plenty, when `most` components exist."""
     round_ks = [k for k in _ROUND_KS if 3 * k <= most]
+    if layout.method == "bands":  # spectra need few components, however many bands they have
+        round_ks = round_ks[:5]
     if not dense and len(round_ks) >= 5:
         return round_ks[-5:]
-    return sorted({round(k) for k in np.geomspace(1, most, 16 if dense else 5)})
+    return sorted(
+        {round(k) for k in np.geomspace(1, most // 2 if most > 32 else most, 16 if dense else 5)}
+    )
 
 
-def _around(best: int, tried: list[int]) -> list[int]:
+def _by_ratio(ks: list[int], most: int) -> list[int]:
+    """So many of the k, spaced by ratio: 1 and 5 differ more than 41 and 45."""
+    left, chosen = list(ks), []
+    for aim in np.geomspace(ks[0], ks[-1], min(most, len(ks))):
+        chosen.append(left.pop(int(np.abs(np.log(left / aim)).argmin())))
+    return sorted(chosen)
+
+
+def _around(best: int, tried: list[int], most: int) -> list[int]:
     """Untried k between the best one's neighbours."""
     index = tried.index(best)
-    between = range(tried[max(index - 1, 0)], tried[min(index + 1, len(tried) - 1)])
+    above = tried[index + 1] if index + 1 < len(tried) else min(2 * best, most) + 1
+    between = range(tried[max(index - 1, 0)], above)
     return evenly([k for k in between if k not in tried], 8)
 
 
