@@ -8,6 +8,8 @@ from pcaimage.denoising.paper.windows import NEIGHBOURS, highest, pooled
 
 # Lengths are in stroke widths, and areas in their squares.
 _SMALLEST_STOP = 0.8
+_SMALLEST_ACCENT = 0.65
+_ACCENT_HEIGHTS = (1, 2, 3)
 _SMALLEST_LEADER_DOT = 0.3
 _LARGEST_DOT = 4.0
 _PUNCTUATION_REACH = 12
@@ -58,7 +60,10 @@ def find_specks(inked: np.ndarray, stroke: float) -> np.ndarray:
         return blots.pixels_of(is_stray)
     is_among = is_loose & by_letters[cells]
     odds = np.sum(by_letters & ~letters) / (np.sum(~by_letters) + 1)
-    return blots.pixels_of(is_stray | (is_among & _is_crumb(sizes, is_stray, is_among, odds)))
+    is_crumb = is_among & _is_crumb(sizes, is_stray, is_among, odds)
+    over_letters = np.any([np.roll(letters, -down, axis=0) for down in _ACCENT_HEIGHTS], axis=0)
+    is_accent = over_letters[cells] & (sizes >= _SMALLEST_ACCENT)
+    return blots.pixels_of(is_stray | (is_crumb & ~is_accent))
 
 
 def _is_crumb(
