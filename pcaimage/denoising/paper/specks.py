@@ -16,6 +16,8 @@ _PUNCTUATION_REACH = 12
 _LEADER_PITCH = 20
 _HALFTONE_REACH = 6
 
+_SIZE_CLASSES = 8  # of half an octave each; all that is smaller makes one more
+_EDGE = 0.02  # of the page
 _COARSEST_STROKE = 1.8  # pixels; below it, the dot of an i is no larger than a speck
 _THICKEST_DIRT = 0.015  # specks for each pixel
 
@@ -60,7 +62,9 @@ def find_specks(inked: np.ndarray, stroke: float) -> np.ndarray:
         return blots.pixels_of(is_stray)
     is_among = is_loose & by_letters[cells]
     odds = np.sum(by_letters & ~letters) / (np.sum(~by_letters) + 1)
-    is_crumb = is_among & _is_crumb(sizes, is_stray, is_among, odds)
+    # A sheet's edge leaves specks even on a clean scan, and they say nothing of the rest.
+    is_inside = (np.abs(centres / inked.shape - 0.5) < 0.5 - _EDGE).all(axis=1)
+    is_crumb = is_among & _is_crumb(sizes, is_stray & is_inside, is_among, odds)
     over_letters = np.any([np.roll(letters, -down, axis=0) for down in _ACCENT_HEIGHTS], axis=0)
     is_accent = over_letters[cells] & (sizes >= _SMALLEST_ACCENT)
     return blots.pixels_of(is_stray | (is_crumb & ~is_accent))
@@ -74,7 +78,7 @@ def _is_crumb(
     Dirt falls everywhere alike. So it is dirt only if the open paper has about as many of its
     size, and it is smaller than a full stop. On a clean page it is a piece of a broken letter.
     """
-    limits = _LARGEST_DOT / np.sqrt(2) ** np.arange(16)
+    limits = _LARGEST_DOT / np.sqrt(2) ** np.arange(_SIZE_CLASSES)
     classes = np.digitize(sizes, limits)
     strays = np.bincount(classes[is_stray], minlength=len(limits) + 1)
     dirt = odds * np.maximum(strays - np.sqrt(strays), 0)  # a chance few are no proof
