@@ -1,24 +1,68 @@
-"""The passes that each effort runs."""
+"""The passes that each effort runs.
+
+The numbers come from a search that traded PSNR against time. Many cheap passes, with references
+that barely overlap, beat a few thorough ones.
+"""
 
 from typing import NamedTuple
 
 from pcaimage.denoising.passes import Pass
 
+Passes = tuple[Pass, ...]
+
 
 class Plan(NamedTuple):
-    passes: tuple[Pass, ...]
-    polishings: int = 0  # how many mirror images of the tile the network sees
+    scales: tuple[Passes, ...]  # at full size, half size and so on
+    trust: float = 1.0  # in the smaller sizes
+    polishings: int = 0  # how many mirror images of a tile the network sees
 
 
-def _refining(step: Pass, count: int, first_share: float) -> list[Pass]:
-    return [step._replace(handed_on=first_share * (1 - done / count)) for done in range(count)]
-
-
-_PILOT = Pass(12, 5, 24, 48, 32, 1.56, 1)
-_DEFAULT = (
-    _PILOT,
-    *_refining(Pass(6, 5, 48, 32, 32, 1.0, 1), 2, 0.47),
-    Pass(8, 5, 48, 32, 32, 1.3, 1),
+# Patch, stride, members, window rows and columns, ridge, sharpenings, share handed on.
+_QUICK = (
+    Pass(12, 12, 12, 48, 16, 0.96, 1, matched_planes=1),
+    Pass(6, 6, 24, 64, 32, 1.56, 1, 0.4, matched_planes=1),
+    Pass(6, 6, 24, 24, 16, 1.95, 1, 0.3),
+    Pass(8, 8, 32, 8, 16, 1.95, 1),
 )
-WHITE = {name: Plan(_DEFAULT) for name in ("fast", "default", "best")}
-CORRELATED = WHITE
+_CAREFUL = (
+    Pass(12, 8, 24, 48, 32, 0.96, 0),
+    Pass(6, 6, 32, 64, 48, 1.25, 0, 0.6),
+    Pass(6, 6, 32, 32, 32, 1.25, 1, 0.45),
+    Pass(6, 6, 32, 16, 16, 1.25, 1, 0.25),
+    Pass(6, 5, 32, 32, 48, 1.0, 1, 0.15),
+    Pass(8, 7, 48, 16, 32, 1.95, 1),
+)
+_THOROUGH = (
+    Pass(12, 6, 24, 48, 32, 0.96, 0),
+    Pass(7, 5, 32, 64, 64, 1.25, 0, 0.65),
+    Pass(6, 4, 48, 48, 48, 1.25, 0, 0.55),
+    Pass(6, 4, 32, 32, 32, 1.25, 1, 0.42),
+    Pass(5, 4, 32, 16, 16, 1.25, 1, 0.3),
+    Pass(6, 4, 48, 64, 64, 1.0, 1, 0.2),
+    Pass(5, 4, 48, 32, 32, 1.25, 1, 0.12),
+    Pass(8, 5, 64, 32, 48, 1.95, 1),
+)
+WHITE = {
+    "fast": Plan((_QUICK,)),
+    "default": Plan((_CAREFUL, _QUICK), trust=0.6, polishings=1),
+    "best": Plan((_THOROUGH, _CAREFUL), trust=0.6, polishings=4),
+}
+
+# Correlated noise survives in nearby patches, so these search further, and never sharpen.
+_WIDE = (
+    Pass(12, 12, 12, 24, 32, 1.1, 0, matched_planes=1),
+    Pass(6, 6, 24, 64, 48, 3.2, 0, 0.32, matched_planes=1),
+    Pass(6, 6, 16, 32, 48, 2.1, 0, 0.24, guide_mean=0.5),
+    Pass(8, 8, 32, 24, 64, 2.6, 0),
+)
+
+
+def _denser(passes: Passes, share: float) -> Passes:
+    return tuple(step._replace(stride=round(step.stride * share)) for step in passes)
+
+
+CORRELATED = {
+    "fast": Plan((_WIDE, _WIDE)),
+    "default": Plan((_denser(_WIDE, 0.67), _denser(_WIDE, 0.67), _WIDE)),
+    "best": Plan((_denser(_WIDE, 0.5), _denser(_WIDE, 0.5), _WIDE)),
+}

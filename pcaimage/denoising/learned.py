@@ -16,7 +16,9 @@ SPECTRA = 24  # the leading features, which are pooled as they are
 
 
 class Judgement(NamedTuple):
-    sigmas: np.ndarray  # for each opponent plane, the noise's deviation where its power lies
+    sigmas: (
+        np.ndarray
+    )  # for each opponent plane, the noise's deviation at its strongest frequencies
     deviation: float  # of the noise in one sample
     white: bool
 

@@ -6,13 +6,14 @@ import numpy as np
 
 from pcaimage.denoising.bands import band_noise, signal_components
 from pcaimage.denoising.features import OPPONENT
-from pcaimage.denoising.learned import judge_noise
+from pcaimage.denoising.learned import BLOCKS_AT_ONCE, judge_noise
 from pcaimage.denoising.sampling import SIDE, Sample, sample_blocks
 from pcaimage.denoising.white import Bounds, Profile, find_bounds, measure_white
 from pcaimage.pca import PCA
 from pcaimage.picture import Picture
 
 MANY_BANDS = 16  # from here on, the other bands predict a band well enough to show its noise
+ROUNDING = 0.35  # noise up to this many steps is what rounding leaves, and would put back
 _UNCLIPPED = (-np.inf, np.inf)
 _FAINT = 1e-3  # no plane's noise is taken to be fainter than this, relative to the strongest
 
@@ -29,6 +30,7 @@ class Noise:
     bounds: Bounds = _UNCLIPPED
     centre: np.ndarray | None = None  # of a cube, in which all that the planes leave out is noise
     strength: float = 1
+    opponent: bool = False  # whether the planes are a colour photo's luma and chroma
 
     @property
     def sigma(self) -> float:
@@ -47,12 +49,14 @@ class Noise:
 
 def find_noise(picture: Picture, sigma: float | None = None, strength: float = 1) -> Noise:
     """The picture's own noise, or white noise of deviation `sigma`, to be removed at `strength`."""
-    sample = sample_blocks(picture)
+    is_cube = picture.bands >= MANY_BANDS
+    # Many small blocks meet more of a cube's materials than a few large ones.
+    sample = sample_blocks(picture, side=4, most=8192) if is_cube else sample_blocks(picture)
     # In units of the picture's own size, no square overflows or vanishes.
     unit = 1.0 if picture.pixels.itemsize <= 2 else float(np.abs(sample.blocks).max()) or 1.0
     sample = sample._replace(blocks=sample.blocks / unit)
     given = None if sigma is None else sigma / unit
-    if picture.bands >= MANY_BANDS:
+    if is_cube:
         noise = _cube_noise(sample, given, strength)
     elif picture.colour in ("grey", "rgb"):
         noise = _photo_noise(sample, given, picture.pixels.dtype == np.uint8)
@@ -79,6 +83,8 @@ def _photo_noise(sample: Sample, sigma: float | None, is_bytes: bool) -> Noise:
         return replace(grey, deviations=deviations, analysis=analysis, synthesis=synthesis)
     rotation = OPPONENT.T if bands == 3 else np.eye(1)
     bounds = find_bounds(sample)
+    if sigma is not None and bounds == _UNCLIPPED:
+        return _rotated(rotation, np.full(bands, sigma), sigma)
     sigmas, certain, profile = measure_white(sample, rotation, bounds)
     deviation, white = _root_mean_square(sigmas), certain
     if sigma is not None:
@@ -89,6 +95,8 @@ def _photo_noise(sample: Sample, sigma: float | None, is_bytes: bool) -> Noise:
         as_bytes, step = (blocks, 1.0) if is_bytes else _stretch_to_bytes(sample)
         judged = judge_noise(as_bytes)
         white = judged.white
+        if judged.deviation <= ROUNDING:
+            return _rotated(rotation, np.zeros(bands), judged.deviation * step)
         if white:  # under texture, which can only have raised the measure
             sigmas = np.minimum(sigmas, judged.sigmas * step)
             deviation = _root_mean_square(sigmas)
@@ -111,6 +119,7 @@ def _stretch_to_bytes(sample: Sample) -> tuple[np.ndarray, float]:
 def _few_band_noise(sample: Sample, sigma: float | None, is_bytes: bool) -> Noise:
     """Whiten the bands and turn them to their principal components."""
     bands = sample.blocks.shape[3]
+    sample = Sample(*(array[: 2 * BLOCKS_AT_ONCE] for array in sample))
     each = [
         _photo_noise(Sample(sample.blocks[..., [band]], sample.valid[..., [band]]), sigma, is_bytes)
         for band in range(bands)
@@ -127,7 +136,7 @@ def _few_band_noise(sample: Sample, sigma: float | None, is_bytes: bool) -> Nois
     levels = np.ones(len(noisy))
     if sigma is None and len(noisy) > 1:  # the bands may share their noise, as inks do
         planes = (table @ rotation).reshape(*sample.blocks.shape[:3], -1)
-        valid = sample.valid.all(axis=3, keepdims=True)
+        valid = sample.valid.min(axis=3, keepdims=True)
         found = [
             _photo_noise(Sample(plane, valid), None, False)
             for plane in np.split(planes, len(noisy), 3)
@@ -166,7 +175,8 @@ def _rotated(
     noisy = sigmas > 0
     rotation, sigmas = rotation[:, noisy], sigmas[noisy]
     deviations = np.full(len(rotation), deviation)
-    return Noise(deviations, rotation / sigmas, (rotation * sigmas).T, white, profile, bounds)
+    analysis, synthesis = rotation / sigmas, (rotation * sigmas).T
+    return Noise(deviations, analysis, synthesis, white, profile, bounds, opponent=len(sigmas) == 3)
 
 
 def _root_mean_square(values: np.ndarray) -> float:

@@ -115,7 +115,7 @@ def _filter(state: _State, level: np.ndarray, groups: np.ndarray, step: Pass) ->
     planes = Planes(current, guide, noise, np.zeros_like(noisy), weights[step.patch :])
     taper = np.kaiser(step.patch, step.taper).astype(np.float32)
     shrink_groups(planes, groups, shrinkage, _workspace(step.members, length, taper))
-    spread = _blur(weights, taper).reshape(-1, 2)[pitch + 1 - step.patch :]
+    spread = blur(weights, taper).reshape(-1, 2)[pitch + 1 - step.patch :]
     spread = spread[: height * pitch].reshape(height, pitch, 2)
     scale = 1 / np.maximum(spread[..., 0], np.float32(1e-20))  # the margin has no weight
     clean = planes.total * scale
@@ -128,14 +128,14 @@ def _filter(state: _State, level: np.ndarray, groups: np.ndarray, step: Pass) ->
 def _noise_left(state: _State, level: np.ndarray, step: Pass) -> np.ndarray:
     """The deviation of the noise that is still in the patch at each corner."""
     mean = np.full(step.patch, 1 / step.patch, np.float32)
-    noise = np.maximum(_blur(level, mean), np.float32(1e-3))
+    noise = np.maximum(blur(level, mean), np.float32(1e-3))
     if state.current is state.noisy:
         return noise
-    removed = np.sqrt(_blur(np.square(state.noisy - state.current).mean(axis=0), mean))
+    removed = np.sqrt(blur(np.square(state.noisy - state.current).mean(axis=0), mean))
     return np.maximum(noise - removed, noise * np.float32(step.handed_on + _LEAST_DROP))
 
 
-def _blur(values: np.ndarray, taps: np.ndarray) -> np.ndarray:
+def blur(values: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """Weighted sums over the square below and right of each place. Rows run into each other."""
     padded = np.zeros((len(values) + len(taps), *values.shape[1:]), np.float32)
     padded[: len(values)] = values
@@ -146,6 +146,8 @@ def _blur(values: np.ndarray, taps: np.ndarray) -> np.ndarray:
 
 def _workspace(members: int, length: int, taper: np.ndarray) -> Workspace:
     # Odd pitches keep the rows of a block out of each other's cache sets.
-    patches = (aligned_zeros(members + 1, (length + HALF) | 1, LANES) for _ in range(2))
-    squares = (aligned_zeros(members, members + 1, LANES) for _ in range(3))
-    return Workspace(*patches, *squares, aligned_zeros(LANES), np.pad(taper, (0, HALF)))
+    patches, model = aligned_zeros(2, members + 1, (length + HALF) | 1, LANES)
+    gains, spare, cube = aligned_zeros(3, members, members + 1, LANES)
+    return Workspace(
+        patches, model, gains, spare, cube, aligned_zeros(LANES), np.pad(taper, (0, HALF))
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pcaimage.denoising.noise import find_noise
+from pcaimage.denoising.noise import ROUNDING, find_noise
 from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import Textbook
 from pcaimage.denoising.tiles import to_pixels, working_type
@@ -52,17 +52,13 @@ def denoise_picture(picture: Picture, settings: DenoiseSettings) -> Denoised:
         kept = float(spectrum[:k].sum() / spectrum.sum()) if spectrum.any() else 1.0
         rebuilt = replace(picture, pixels=model.rebuild(k))
         return replace(found, picture=rebuilt, method=model.layout.method, k=k, variance_kept=kept)
-    if noise.sigma * settings.strength <= _invisible(picture.pixels.dtype):
+    invisible = 0 if picture.pixels.dtype.kind == "f" else ROUNDING
+    if not noise.analysis.size or noise.sigma * settings.strength <= invisible:
         return found
     from pcaimage.denoising.grouped import denoise_grouped  # imports numba
 
     pixels = denoise_grouped(picture, noise, settings.effort)
     return replace(found, picture=replace(picture, pixels=pixels))
-
-
-def _invisible(dtype: np.dtype) -> float:
-    """Noise up to this deviation is what rounding leaves, and would be rounded back in."""
-    return 0.0 if dtype.kind == "f" else 0.35
 
 
 def _clean_page(picture: Picture, settings: DenoiseSettings) -> Denoised:

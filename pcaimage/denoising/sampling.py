@@ -12,6 +12,7 @@ SIDE = 16
 _MOST_BLOCKS = 2048
 _FEWEST_BLOCKS = 128
 _MOST_SAMPLES = 2**23
+_PIXELS_PER_BAND = 5  # the fewest from which the bands' covariance can be inverted
 
 
 class Sample(NamedTuple):
@@ -22,13 +23,14 @@ class Sample(NamedTuple):
 def sample_blocks(picture: Picture, side: int = SIDE, most: int = _MOST_BLOCKS) -> Sample:
     """Blocks of `side` pixels, or less in a smaller picture. Those with many gaps are left out.
 
-    They lie on the grid that JPEG uses, and overlap only where they would otherwise be few.
+    They lie on the grid that JPEG uses, and large ones overlap if they would otherwise be few.
     """
     pixels = picture.pixels
     height, width = (min(side, length) for length in pixels.shape[:2])
-    most = max(1, min(most, _MOST_SAMPLES // (height * width * picture.bands)))
+    most_pixels = max(_MOST_SAMPLES // picture.bands, _PIXELS_PER_BAND * picture.bands)
+    most = max(1, min(most, most_pixels // (height * width)))
     few = pixels.shape[0] * pixels.shape[1] < min(most, _FEWEST_BLOCKS) * side**2
-    step = side // 2 if few else side
+    step = side // 2 if few and side >= SIDE else side
     grid = (pixels.shape[0] - height) // step + 1, (pixels.shape[1] - width) // step + 1
     may_have_gaps = pixels.dtype.kind == "f" or picture.nodata is not None
     random = np.random.default_rng(0)

@@ -34,7 +34,7 @@ class Textbook:
 
     def __init__(self, picture: Picture, method: str | None, patch: int) -> None:
         self.picture = picture
-        self.layout = Layout(method or ("patches" if picture.bands <= 4 else "bands"), patch)
+        self.layout = Layout.for_k(picture.bands, method, patch)
         self.length = self.layout.sample_length(picture.pixels.shape)
         self.pca = self._fit_rows() if self.layout.method == "rows" else self._fit_tiles()
 
@@ -101,7 +101,7 @@ class Textbook:
     def _add_samples(self, pca: PCA, tile: np.ndarray, window: Window, y: int, x: int) -> None:
         samples = self.layout.to_matrix(tile[y:, x:])
         if (invalid := self.picture.invalid(*window)) is not None:
-            blank = np.atleast_3d(invalid).all(axis=2)[y:, x:]
+            blank = np.atleast_3d(invalid)[y:, x:].min(axis=2)
             samples = samples[self.layout.to_matrix(blank).mean(axis=1) < 0.25]
         if len(samples):
             pca.partial_fit(samples)

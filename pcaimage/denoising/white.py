@@ -105,9 +105,9 @@ def _profile(brightness: np.ndarray, variances: np.ndarray) -> Profile | None:
         np.argsort(brightness), min(8, len(brightness) // _BLOCKS_PER_LEVEL + 1)
     )
     levels = np.sqrt([np.median(variances[group]) for group in groups])
-    if levels.max() <= _VARYING * levels.min():
-        return None
     centres = np.array([np.median(brightness[group]) for group in groups])
+    if levels.max() <= _VARYING * levels.min() or centres[0] == centres[-1]:
+        return None
     # Photon noise goes on growing in highlights, which are often too small to be measured.
     span = centres[-1] - centres[0]
     beyond = np.sqrt(levels[-1] ** 2 + 8 * max(levels[-1] ** 2 - levels[0] ** 2, 0))

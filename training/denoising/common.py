@@ -32,22 +32,44 @@ def cached(folder, name, make):
 
 
 def optimise(network, batch_loss, steps, rate, decay):
-    optimiser = torch.optim.AdamW(network.parameters(), rate, (0.9, 0.99), weight_decay=decay)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, rate, steps, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
-    )
+    # Orthogonalised steps (Muon) get much further than Adam's in a few minutes of CPU.
+    inner = {
+        name: value
+        for name, value in network.named_parameters()
+        if value.ndim == 4 and not name.startswith("exit")
+    }
+    others = [value for name, value in network.named_parameters() if name not in inner]
+    optimisers = [torch.optim.AdamW(others, rate, (0.9, 0.99), weight_decay=decay)]
+    # Muon takes matrices, so it gets flat views of the kernels, which are stored channels last.
+    flat = [(value, _flat(value.data)) for value in inner.values()]
+    if flat:
+        matrices = [matrix for _, matrix in flat]
+        optimisers.append(torch.optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"))
+    schedules = [
+        torch.optim.lr_scheduler.OneCycleLR(
+            optimiser, rate, steps, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
+        )
+        for optimiser in optimisers
+    ]
     losses = []
     for step in range(1, steps + 1):
         loss = batch_loss()
-        optimiser.zero_grad()
+        network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
-        optimiser.step()
-        schedule.step()
+        for value, matrix in flat:
+            matrix.grad = _flat(value.grad)
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()
         losses.append(loss.item())
         if step % (steps // 10) == 0:
             print(f"step {step}: {np.mean(losses):.4f}, {time.process_time():.0f} s", flush=True)
             losses.clear()
+
+
+def _flat(kernels):
+    return kernels.permute(0, 2, 3, 1).view(len(kernels), -1)
 
 
 def save(name, network):

@@ -43,10 +43,10 @@ def cut_blocks(picture):
 
 
 def noise_levels(noise):
-    """Each plane's deviation at the frequencies where its noise lies, then the plain deviation."""
+    """Each plane's deviation where its spectrum is strongest, then the plain deviation."""
     planes = cut_blocks(noise @ np.float32(OPPONENT.T) if noise.shape[2] == 3 else noise)
     power = np.square(cosine_transform(np.moveaxis(planes, 3, 1))).mean(axis=0)[:, 1:]
-    sigmas = np.sqrt(np.square(power).sum(axis=1) / (power.sum(axis=1) + 1e-9))
+    sigmas = np.sqrt((power**3).sum(axis=1) / ((power**2).sum(axis=1) + 1e-9))
     return [*np.pad(sigmas, (0, 3 - len(sigmas))), noise.std()]
 
 
@@ -62,7 +62,7 @@ def make_examples(photos, count):
 
 
 def main():
-    options = common.arguments(__doc__, pictures=12000, steps=12000).parse_args()
+    options = common.arguments(__doc__, pictures=15000, steps=15000).parse_args()
     features, targets = common.cached(
         options.cache, "estimator", lambda: make_examples(options.photos, options.pictures)
     )

@@ -33,7 +33,7 @@ class Simulator:
 
     def pair(self, kind):
         """Noisy bytes and their truth as floats, both (SIDE, SIDE, 1 or 3)."""
-        scene = self.scene(sharp=kind != "camera", collage=self.chance(0.5))
+        scene = self.scene(sharp=kind != "camera" or self.chance(0.5), collage=self.chance(0.4))
         grey = self.chance(0.08 if kind == "camera" else 0.3)
         if grey and kind != "camera":
             scene = _grey(scene)
@@ -60,7 +60,7 @@ class Simulator:
         if self.chance(0.08):
             return self.document()
         # Photos are mostly flat, and the mistakes are made in their detail.
-        crops = [self.crop(sharp, collage) for _ in range(self.random.integers(1, 4))]
+        crops = [self.crop(sharp, collage) for _ in range(self.random.integers(1, 6))]
         scene = max(crops, key=lambda crop: np.abs(np.diff(np.int16(crop[::8, :, 1]))).mean())
         scene = np.float32(np.rot90(scene, self.random.integers(4))) / 255
         if self.chance(0.3):
@@ -127,7 +127,7 @@ class Simulator:
         sensor = cv2.transform(linear, np.linalg.inv(to_rgb))
         mosaic = sensor[..., 1].copy()
         mosaic[::2, ::2], mosaic[1::2, 1::2] = sensor[::2, ::2, 0], sensor[1::2, 1::2, 2]
-        gain = self.between(1e-4, 8e-3)
+        gain = self.between(1.5e-4, 8e-3)
         deviation = np.sqrt(gain * mosaic.clip(0) + (gain * self.between(0.3, 3)) ** 2)
         develop = self.developer(to_rgb, typical_noise=150 * gain**0.5)
         return develop(mosaic + deviation * self.normal(mosaic.shape)), develop(mosaic)

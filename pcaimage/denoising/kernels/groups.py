@@ -10,7 +10,7 @@ import numpy as np
 
 from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.simd import LANES, lane, load, store
-from pcaimage.denoising.kernels.matrices import get, gram, invert, mirror, multiply, put
+from pcaimage.denoising.kernels.matrices import get, invert, mirror, multiply, put, row_products
 from pcaimage.denoising.kernels.vectors import (
     HALF,
     add_halves,
@@ -118,10 +118,9 @@ def _scatter(work: Workspace, patch: int, corners: Any, member: int, weight: Any
                     _restored(work, member, mean, k + 6, w * taper[x + 6]),
                     _restored(work, member, mean, k + 7, w * taper[x + 7]),
                 )
-                at, group = (plane * height + y) * pitch + x, 0
-                for values in transpose_halves(columns):
+                at = (plane * height + y) * pitch + x
+                for group, values in enumerate(transpose_halves(columns)):
                     add_halves(out, at + c[group], at + c[group + HALF], values)
-                    group += 1
 
 
 @routine()
@@ -137,7 +136,7 @@ def _group_means(values: Any, corners: Any, vector: Any) -> Any:
 @routine()
 def _find_gains(model: Any, members: int, length: int, ridge: Any, work: Workspace) -> None:
     gains = work.gains
-    gram(model, members, length, np.bool_(False), gains)
+    row_products(model, model, members, length, np.bool_(False), gains)
     trace = filled(0)
     for i in range(members):
         trace += get(gains, i, i)
@@ -150,11 +149,15 @@ def _find_gains(model: Any, members: int, length: int, ridge: Any, work: Workspa
 @routine()
 def _sharpen(work: Workspace, members: int) -> None:
     """Take each gain g to 3 g^2 - 2 g^3."""
-    multiply(work.gains, work.gains, members, members, work.spare)
-    multiply(work.spare, work.gains, members, members, work.cube)
+    gains, square, cube = work.gains, work.spare, work.cube
+    row_products(gains, gains, members, members, np.bool_(False), square)
+    mirror(square, members, filled(1), filled(0))
+    row_products(square, gains, members, members, np.bool_(False), cube)
     for i in range(members):
-        for j in range(members):
-            put(work.gains, i, j, get(work.spare, i, j) * 3 - get(work.cube, i, j) * 2)
+        for j in range(i + 1):
+            value = get(square, i, j) * 3 - get(cube, i, j) * 2
+            put(gains, i, j, value)
+            put(gains, j, i, value)
 
 
 @routine(inline=True)

@@ -73,7 +73,7 @@ def _bound(keys: Any, length: int, fewest: int, most: int) -> int:
     smallest = largest = load(keys, 0)
     for at in range(LANES, length, LANES):
         smallest, largest = minimum(smallest, load(keys, at)), maximum(largest, load(keys, at))
-    low, high = np.int64(lowest(smallest)), np.int64(highest(largest)) + 1
+    low, high = lowest(smallest) - 1, highest(largest) + 1
     while high - low > 1:
         middle = (low + high) >> 1
         bounds, count = splat(np.int32(middle)), 0
@@ -109,7 +109,7 @@ def match(
     pitch, members = guide.shape[2], corners.shape[1]
     keys, strip_minima = scratch[0], scratch[1]
     for group in range(references.size):
-        reference = np.int64(references.flat[group])
+        reference = references.flat[group]
         y, x = divmod(reference, pitch)
         top = max(min(y - window.rows // 2, window.last_row + 1 - window.rows), 0)
         left = max(min(x - window.columns // 2, window.last_column + 1 - window.columns), 0)

@@ -1,6 +1,7 @@
 """Linear algebra on 16 small matrices at once, one to a vector lane.
 
-A matrix is an array (rows, pitch, LANES). Sizes are multiples of BLOCK.
+A matrix is an array (rows, pitch, LANES). Sizes are multiples of BLOCK. Constant arguments are
+given as NumPy scalars, since numba would compile the callee again for each Python literal.
 """
 
 from typing import Any
@@ -84,11 +85,14 @@ def multiply(left: Any, right: Any, size: int, columns: int, out: Any) -> None:
 
 
 @routine()
-def gram(rows: Any, size: int, length: int, triangular: bool, out: Any) -> None:
-    """The lower triangle of `rows` times its transpose; `triangular` if it is upper triangular."""
+def row_products(left: Any, right: Any, size: int, length: int, upper: Any, out: Any) -> None:
+    """The lower triangle of `left` times the transpose of `right`.
+
+    `upper` says that `left` is upper triangular, with anything at all below its diagonal blocks.
+    """
     for i in range(0, size, BLOCK):
         for j in range(0, i + 1, BLOCK):
-            block = _block(rows, i, i if triangular else 0, length, rows, _rows_from(rows, j))
+            block = _block(left, i, i if upper else 0, length, right, _rows_from(right, j))
             _put_block(out, i, j, block)
 
 
@@ -104,7 +108,7 @@ def mirror(matrix: Any, size: int, scale: Any, diagonal: Any) -> None:
 
 
 @routine()
-def _subtract_earlier(target: Any, row: int, start: int, factor: Any, column: int) -> None:
+def _subtract_earlier(target: Any, row: int, start: Any, factor: Any, column: int) -> None:
     block = _block(target, row, start, column, factor, _rows_from(factor, column))
     pitch = target.shape[1] * LANES
     at, minus = row * pitch + column * LANES, filled(-1)
@@ -129,7 +133,7 @@ def _factor_diagonal(matrix: Any, first: int) -> None:
 
 
 @routine()
-def _divide_by_diagonal(target: Any, start: int, stop: int, factor: Any, j: int) -> None:
+def _divide_by_diagonal(target: Any, start: Any, stop: int, factor: Any, j: int) -> None:
     pitch = factor.shape[1] * LANES
     at = j * pitch + j * LANES
     f0, f1 = _four(factor, at, LANES), _four(factor, at + pitch, LANES)
@@ -161,4 +165,4 @@ def invert(matrix: Any, size: int, spare: Any) -> None:
         _factor_diagonal(matrix, column)
         _divide_by_diagonal(matrix, end, size, matrix, column)
         _divide_by_diagonal(spare, np.intp(0), end, matrix, column)
-    gram(spare, size, size, np.bool_(True), matrix)
+    row_products(spare, spare, size, size, np.bool_(True), matrix)

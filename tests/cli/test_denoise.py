@@ -1,0 +1,105 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pikepdf
+import pytest
+import tifffile
+from PIL import Image
+
+import pcaimage
+from pcaimage.files import read_pages
+
+
+def read(name):
+    return np.asarray(Image.open(name))
+
+
+@pytest.fixture
+def noisy(scratch):
+    clean = read("photo.png")
+    pixels = np.uint8(np.random.default_rng(0).normal(clean, 20).round().clip(0, 255))
+    Image.fromarray(pixels).save("noisy.png")
+    return pixels
+
+
+def test_writes_beside_the_input_and_prints_the_noise(run, noisy):
+    line = run("denoise noisy.png").stdout
+    assert line.startswith("noisy.png -> noisy.denoised.png")
+    assert float(re.search(r"sigma ([\d.]+)", line)[1]) == pytest.approx(20, rel=0.1)
+    np.testing.assert_array_equal(read("noisy.denoised.png"), pcaimage.denoise(noisy))
+
+
+def test_reference_and_residual(records, noisy):
+    (record,) = records("denoise noisy.png --reference photo.png --residual --sigma 20")
+    result = read(record["output"])
+    for name, pixels in (("psnr_before", noisy), ("psnr", result)):
+        error = np.square(np.float64(pixels) - read("photo.png")).mean()
+        assert record[name] == pytest.approx(10 * np.log10(255**2 / error))
+    assert record["ssim"] > record["ssim_before"] + 0.3
+    np.testing.assert_array_equal(np.int16(read("noisy.residual.png")) - 128 + result, noisy)
+
+
+def test_the_textbook_method_prints_its_k(run, noisy):
+    k = int(re.search(r"k=(\d+)", run("denoise noisy.png --method patches").stdout)[1])
+    np.testing.assert_array_equal(read("noisy.denoised.png"), pcaimage.denoise(noisy, k=k))
+
+
+def test_alpha_and_metadata_survive(run, noisy):
+    alpha = noisy[::-1, :, 0]
+    Image.fromarray(np.dstack([noisy, alpha])).save("clear.png", dpi=(300, 300))
+    run("denoise clear.png")
+    np.testing.assert_array_equal(read("clear.denoised.png")[..., 3], alpha)
+    assert Image.open("clear.denoised.png").info["dpi"] == pytest.approx((300, 300), abs=0.1)
+
+
+def test_pages_are_denoised_one_by_one(records, noisy):
+    pages = [noisy, noisy[..., 1] > 128, np.uint16(noisy[:40, :, 0]) * 257]
+    with tifffile.TiffWriter("pages.tif") as file:
+        for page in pages:
+            file.write(page, photometric="rgb" if page.ndim == 3 else "minisblack")
+    found = records("denoise pages.tif --residual")
+    assert [record["sigma"] is None for record in found] == [False, True, False]
+    for page, stored in zip(pages, read_pages("pages.denoised.tif"), strict=True):
+        np.testing.assert_array_equal(stored.pixels, pcaimage.denoise(page))
+    with tifffile.TiffFile("pages.residual.tif") as file:
+        assert len(file.pages) == 3
+
+
+def test_a_scanned_pdf(run, noisy):
+    Image.fromarray(noisy).save("scan.pdf", quality=95)
+    run("denoise scan.pdf")
+
+    def error(name):
+        with pikepdf.open(name) as pdf:
+            (image,) = pdf.pages[0].Resources.XObject.values()
+            return np.std(np.float64(pikepdf.PdfImage(image).as_pil_image()) - read("photo.png"))
+
+    assert error("scan.denoised.pdf") < 0.6 * error("scan.pdf")
+
+
+def test_a_folder(run, noisy):
+    run("denoise . -o out --effort fast --jobs 1")
+    assert {path.name for path in Path("out").iterdir()} == {
+        "noisy.denoised.png",
+        "photo.denoised.png",
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--sigma -1", "sigma must be"),
+        ("-k 500", "only 192 values"),
+        ("--reference missing.png", "the reference missing.png"),
+        ("--reference small.png", "the reference is (8, 8, 3)"),
+        ("--reference photo.png -o photo.png --force", "input"),
+        ("-o photo.png", "--force"),
+    ],
+)
+def test_one_line_errors_and_nothing_written(run, noisy, scratch, options, cause):
+    Image.fromarray(noisy[:8, :8]).save("small.png")
+    before = {path: path.read_bytes() for path in scratch.iterdir()}
+    (line,) = run(f"denoise noisy.png {options}", status=1).stderr.splitlines()
+    assert cause in line
+    assert {path: path.read_bytes() for path in scratch.iterdir()} == before

@@ -1,0 +1,106 @@
+"""Trains the polishing network: python -m training.denoising.polisher"""
+
+import numpy as np
+import torch
+from torch import nn
+
+from pcaimage.denoising import efforts
+from pcaimage.denoising.kernels.convolution import CHANNELS
+from pcaimage.denoising.noise import find_noise
+from pcaimage.denoising.polish import PLANES, SPACINGS, mirrored, network_inputs
+from pcaimage.denoising.scales import denoise_scales
+from pcaimage.picture import Picture
+from training.denoising import common
+from training.denoising.simulate import SIDE, Simulator, load_photos
+
+CROP, BATCH = 80, 10
+
+
+class Polisher(nn.Module):
+    """`pcaimage.denoising.polish` runs the same steps on its own kernel."""
+
+    def __init__(self):
+        super().__init__()
+
+        def layer(outputs=CHANNELS, spacing=1):
+            return nn.Conv2d(CHANNELS, outputs, 3, padding=spacing, dilation=spacing)
+
+        self.entry, self.exit = layer(), layer(4 * PLANES)
+        self.firsts = nn.ModuleList(layer(spacing=spacing) for spacing in SPACINGS)
+        self.seconds = nn.ModuleList(layer() for _ in SPACINGS)
+        nn.init.zeros_(self.exit.weight)
+        nn.init.zeros_(self.exit.bias)
+
+    def forward(self, inputs):
+        trunk = self.entry(inputs)
+        for first, second in zip(self.firsts, self.seconds, strict=True):
+            trunk = trunk + second(first(trunk).relu())
+        return nn.functional.pixel_shuffle(self.exit(trunk), 2)
+
+
+def draw_case(simulator):
+    truth = simulator.scene(sharp=simulator.chance(0.8), collage=False)[:SIDE, :SIDE]
+    if simulator.chance(0.5):
+        truth = truth.mean(axis=2, keepdims=True)
+    if simulator.chance(0.5):  # most pictures that pass for clean have some grain
+        truth = truth + simulator.normal((SIDE, SIDE, 1)) * simulator.between(0.7, 3)
+    sigma = simulator.between(7, 60)
+    noisy = truth + sigma * simulator.normal(truth.shape)
+    return noisy, truth, find_noise(Picture(noisy), sigma)
+
+
+def make_examples(photos, count):
+    """For each picture: removed, estimate and its error; and the weight of each plane's error."""
+    simulator, examples = Simulator(load_photos(photos), seed=2), []
+    plan = efforts.WHITE["default"]
+    for _ in range(count):
+        noisy, truth, noise = draw_case(simulator)
+        middle = noisy.mean(axis=(0, 1))
+        noisy, truth = (np.tensordot(noise.analysis, p - middle, (0, 2)) for p in (noisy, truth))
+        estimate = denoise_scales(noisy, plan.scales, plan.trust)
+        planes = np.float16([noisy - estimate, estimate, truth - estimate])
+        variances = np.square(noise.synthesis).sum(axis=1) / len(noisy)
+        # Relative to the picture's own error, as PSNR is; errors under 1 are not worth chasing.
+        weights = variances / (np.square(truth - estimate).mean(axis=(1, 2)) @ variances + 1)
+        examples.append((torch.from_numpy(planes), torch.tensor(np.float32(weights))))
+    return examples
+
+
+def draw_batch(examples, random):
+    inputs = torch.empty(BATCH, CHANNELS, CROP // 2, CROP // 2, memory_format=torch.channels_last)
+    errors, weights = torch.zeros(BATCH, PLANES, CROP, CROP), torch.zeros(BATCH, PLANES, 1, 1)
+    for row, index in enumerate(random.integers(len(examples), size=BATCH)):
+        planes, weight = examples[index]
+        y, x = random.integers(SIDE - CROP + 1, size=2)
+        crop = planes[..., y : y + CROP, x : x + CROP].float().numpy()
+        if len(weight) == PLANES and random.random() < 0.5:
+            crop[:, 1] *= -1  # swaps red and blue
+        removed, estimate, error = mirrored(crop, random.integers(8))
+        inputs[row] = torch.from_numpy(network_inputs(removed, estimate))
+        errors[row, : len(weight)] = torch.from_numpy(error.copy())
+        weights[row, : len(weight), 0, 0] = weight
+    return inputs, errors, weights
+
+
+def main():
+    options = common.arguments(__doc__, pictures=750, steps=9000).parse_args()
+    examples = common.cached(
+        options.cache, "polisher", lambda: make_examples(options.photos, options.pictures)
+    )
+    network, random = Polisher(), np.random.default_rng(options.steps)
+    network.to(memory_format=torch.channels_last)
+
+    def batch_loss():
+        """The change in dB, to first order."""
+        inputs, errors, weights = draw_batch(examples, random)
+        with torch.autocast("cpu", torch.bfloat16):
+            corrections = network(inputs)
+        change = (errors - corrections.float()).square() - errors.square()
+        return 4.34 * (change * weights).sum(1).mean()
+
+    common.optimise(network, batch_loss, options.steps, rate=3e-3, decay=0.03)
+    common.save("polisher", network)
+
+
+if __name__ == "__main__":
+    main()
