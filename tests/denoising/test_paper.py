@@ -127,14 +127,24 @@ def test_a_bilevel_page_loses_its_specks_and_nothing_else(clean):
     assert np.count_nonzero(lost) < 0.001 * np.count_nonzero(~page[730:1210])
 
 
+def test_the_shading_of_an_engraving_is_no_stain(text):
+    page = np.vstack([text, np.full((500, text.shape[1]), 255, np.uint8)])
+    y, x = np.mgrid[-200:200, -200:200]
+    lines = ((x + y) % 7 > 2) | (np.hypot(x, y) > 195)
+    page[590:990, 300:700] = lines * np.interp(np.hypot(x, y), (60, 150), (110, 255))
+    assert np.abs(page - whitened(page).astype(int))[590:990, 300:700].mean() < 5
+
+
 def test_a_photograph_with_a_white_sky_keeps_its_soft_tones(text):
     page = np.vstack([text, np.full((500, text.shape[1]), 255, np.uint8)])
     page[600:950, 300:900] = np.linspace(255, 90, 350)[:, None]
     assert psnr(page[600:950, 300:900], whitened(page)[600:950, 300:900]) > 30
 
 
-def test_a_photograph_alone_is_left_as_it_is(images, caplog):
-    photo = np.asarray(Image.open(images / "coffee.png"))
+@pytest.mark.parametrize("name", ["coffee", "photo", "camera"])
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_photograph_alone_is_left_as_it_is(images, caplog, name, mode):
+    photo = np.asarray(Image.open(images / f"{name}.png").convert(mode))
     assert np.array_equal(whitened(photo), photo)
     assert "no paper" in caplog.text
 
@@ -219,6 +229,12 @@ def test_any_array_keeps_its_shape_and_type(plane, channels):
     pixels = np.multiply.outer(plane, np.ones(channels, plane.dtype))
     result = whitened(pixels)
     assert (result.shape, result.dtype) == (pixels.shape, pixels.dtype)
+
+
+@pytest.mark.parametrize("name", ["building", "portrait"])
+def test_old_prints_are_only_denoised(shared_data, name):
+    photo = Image.open(shared_data / "scans" / f"old_print_{name}.png")
+    assert np.array_equal(pcaimage.denoise(photo, page=True), pcaimage.denoise(photo))
 
 
 @pytest.mark.parametrize("name", ["office2", "office3"])

@@ -62,11 +62,25 @@ def find_figures(survey: Survey) -> Layout | None:
             figures[box] = True  # a pale sky may have passed for paper
     figures = highest(figures, 1)
     bare &= ~figures
-    # Ink only darkens, so a blank "paper" with brighter things about it is a photograph's sky.
-    is_outshone = np.mean(figures & (shade.max(axis=0) > 1.15)) > 0.005
-    if bare.mean() < LEAST_PAPER or (is_outshone and written[bare].mean() < TEXT_SHARE):
+    if bare.mean() < LEAST_PAPER or _is_scene(figures, crisp, shade.max(axis=0), written[bare]):
         return None
     return Layout(figures, fit_paper(ground, bare))
+
+
+def _is_scene(
+    figures: np.ndarray, crisp: np.ndarray, shade: np.ndarray, written: np.ndarray
+) -> bool:
+    """Whether what passed for paper is a sky or a wall, in a photograph that fills the page.
+
+    Paper is even between its figures, and since ink only darkens, nothing outshines it. Where
+    large figures run off the page, less is enough to tell.
+    """
+    roughness, outshining = crisp[~figures].mean(), np.mean(shade > 1.1)
+    rim = np.concatenate([*figures[[0, -1]], *figures.T[[0, -1]]]).mean()
+    if figures.mean() < 0.15 or rim < 0.1:
+        return bool(roughness > 0.3 or outshining > 0.12)
+    is_backdrop = written.mean() < 2 * TEXT_SHARE and rim < 0.9  # a desk would lie all round
+    return bool(is_backdrop or roughness > 0.12 or outshining > 0.04)
 
 
 def _is_desk(box: tuple[slice, ...], bare: np.ndarray) -> bool:
@@ -77,11 +91,12 @@ def _is_desk(box: tuple[slice, ...], bare: np.ndarray) -> bool:
 def _is_stain(
     patch: np.ndarray, fill: float, shade: np.ndarray, written: np.ndarray, levels: Levels
 ) -> bool:
-    """Whether a patch is irregular, dull, lighter than ink, and has writing running across it."""
+    """Whether a patch is irregular, dull, lighter than ink, and has lines of text across it."""
     shades = shade[:, patch]
     is_box = fill > BOX_FILL and np.count_nonzero(patch) >= 16
     is_inky = np.mean(255 * (1 - shades.min(axis=0)) > 0.85 * levels.ink) > 0.15
-    if is_box or is_inky or _is_vivid(shades):
+    is_hatched = written[patch].mean() > 0.7 and np.count_nonzero(patch) > PICTURE_CELLS**2
+    if is_box or is_inky or is_hatched or _is_vivid(shades):
         return False
     outside = highest(patch, 2) & ~highest(patch, 1)
     return bool(outside.any() and min(written[patch].mean(), written[outside].mean()) > 0.15)

@@ -31,7 +31,7 @@ class Page:
 
     def _filled_in(self, rows: slice) -> np.ndarray:
         grounds = np.stack([closing(plane[rows], self._cell) for plane in self._planes])
-        if reach := round(self._stroke / 3):
+        if reach := round((self._stroke - 1) / 3):  # narrower than the gaps between strokes
             for plane, ground in zip(self._planes, grounds, strict=True):
                 # White specks would lift the ground between them, and bare paper pass for ink.
                 plain = closing(highest(lowest(plane[rows], reach), reach), self._cell)
