@@ -85,7 +85,9 @@ def _is_crumb(
     found = np.bincount(classes[is_among], minlength=len(limits) + 1)
     punctuation = (found - dirt)[1:][limits >= _SMALLEST_STOP]
     smallest_stop = max(_SMALLEST_STOP, limits[punctuation.argmax()] / 2.5)
-    return (sizes < smallest_stop) & (dirt > 0.35 * found)[classes]
+    # The smallest are never punctuation, and what noise leaves around letters swells their count.
+    needed = np.where(sizes < _SMALLEST_ACCENT, 0.05, 0.35)
+    return (sizes < smallest_stop) & (dirt[classes] > needed * found[classes])
 
 
 def _halftone(
