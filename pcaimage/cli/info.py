@@ -65,6 +65,7 @@ def _page_record(page: "Page") -> Record:
         "channels": header.channels,
         "dtype": header.dtype,
         "alpha": header.has_alpha,
+        "lossless": header.lossless,
         "method": header.method,
         "patch": header.patch if header.method == "patches" else None,
         "k": header.k,
@@ -94,8 +95,8 @@ def _facts(page: Record) -> dict[str, str]:
         "size": f"{page['width']} x {page['height']}",
         "samples": samples + (", with alpha" if page["alpha"] else ""),
     }
-    if page["dtype"] == "bool":
-        facts["method"] = "1-bit, lossless"
+    if page["lossless"]:
+        facts["method"] = "1-bit, lossless" if page["dtype"] == "bool" else "palette, lossless"
     else:
         patch = f" of {page['patch']} x {page['patch']}" if page["patch"] else ""
         facts["method"] = page["method"] + patch

@@ -11,6 +11,7 @@ from pcaimage.codec.container import Header
 from pcaimage.codec.parameters import Parameters
 from pcaimage.codec.planes.shapes import CELL
 from pcaimage.codec.postfilter import MARGIN, PLANES, filter_planes
+from pcaimage.codec.sides import Sides
 from pcaimage.codec.tiles import Decoded
 from pcaimage.codec.tiling import Tile
 from pcaimage.layouts import Layout
@@ -26,9 +27,9 @@ def assemble(
     parameters: Parameters,
     numbers: Sequence[int],
     read: Callable[[Tile], Decoded],
-    use: Callable[[Tile, np.ndarray, Decoded], Result],
+    use: Callable[[Tile, np.ndarray, Sides], Result],
 ) -> list[Result]:
-    """Call `use(tile, pixels, decoded)` for each numbered tile, on threads; pixels are (H, W, C).
+    """Call `use(tile, pixels, sides)` for each numbered tile, on threads; pixels are (H, W, C).
 
     The post filter looks across tile borders, so that none shows. Each tile is read once, and
     kept only until its last neighbour is finished.
@@ -53,7 +54,7 @@ def assemble(
         if margin and len(planes):
             around = [(tiling[needed], held[needed].result()) for needed in needs[number]]
             planes = _filtered(tile, planes, around, parameters.filter_strength)
-        results[number] = use(tile, to_pixels(header, parameters, tile, planes), decoded)
+        results[number] = use(tile, to_pixels(header, parameters, tile, planes), decoded.sides)
         return [needed for needed in needs[number] if last_user[needed] == number]
 
     def jobs() -> Iterator[Callable[[], list[int]]]:

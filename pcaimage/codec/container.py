@@ -35,6 +35,7 @@ class Header:
     dtype: str
     has_alpha: bool
     metadata: Metadata
+    lossless: bool = False  # then the fields below do not apply, and `parameters` is a palette
     method: str = "bands"
     patch: int = 1
     k: int = 0
@@ -80,7 +81,7 @@ class Page:
 
 def page_bytes(header: Header, tiles: Sequence[bytes]) -> bytes:
     channels = header.shape[2] if len(header.shape) == 3 else 0
-    kind = 2 * DTYPES.index(header.dtype) + header.has_alpha
+    kind = 4 * DTYPES.index(header.dtype) + 2 * header.lossless + header.has_alpha
     layout = METHODS.index(header.method) + len(METHODS) * (header.patch - 1)
     head = (
         wire.numbers(header.height, header.width, channels, kind, layout, header.k)
@@ -157,14 +158,16 @@ def _parse_page(starts: Buffer, body: Buffer, number: int) -> Page:
 def _parse_header(fields: Reader) -> Header:
     height, width, channels = fields.number(1), fields.number(1), fields.number()
     limits.check_page(height, width, max(channels, 1))
-    dtype, has_alpha = divmod(fields.number(0, 2 * len(DTYPES) - 1), 2)
+    dtype, flags = divmod(fields.number(0, 4 * len(DTYPES) - 1), 4)
+    require(dtype <= 1 if flags & 2 else dtype >= 1, "its samples do not suit their coding")
     patch, method = divmod(fields.number(0, len(METHODS) * LARGEST_PATCH - 1), len(METHODS))
     k, (variance_kept,) = fields.number(), _SHARE.unpack(fields.take(_SHARE.size))
     require(0 <= variance_kept <= 1, "the share of variance is out of range")
     header = Header(
         shape=(height, width, channels) if channels else (height, width),
         dtype=DTYPES[dtype],
-        has_alpha=bool(has_alpha),
+        has_alpha=bool(flags & 1),
+        lossless=bool(flags & 2),
         metadata=Metadata.from_bytes(fields.sized()),
         method=METHODS[method],
         patch=patch + 1,

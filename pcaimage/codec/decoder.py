@@ -1,25 +1,26 @@
 """From a `.pcai` file's bytes to a page, or to part of one."""
 
 import logging
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from pcaimage.codec import container, exact
+from pcaimage.codec import container, lossless
 from pcaimage.codec.assembly import assemble, copy_pixels
 from pcaimage.codec.container import Header, Page
 from pcaimage.codec.parameters import Parameters
-from pcaimage.codec.sides import alpha_type, read_sides
+from pcaimage.codec.sides import Sides, alpha_type
 from pcaimage.codec.tiles import Decoded, read_tile
 from pcaimage.codec.tiling import Tile
-from pcaimage.codec.wire import Reader
 from pcaimage.errors import SettingError
+from pcaimage.parallel import map_tiles
 from pcaimage.picture import Picture
 from pcaimage.storage import new_pixels, release
 
 Region = tuple[int, int, int, int]  # x, y, width, height
-Window = tuple[slice, slice]
+Place = Callable[[Tile, np.ndarray, Sides], None]
 
 
 def decode(
@@ -30,18 +31,32 @@ def decode(
         raise SettingError(f"k must be a whole number, 1 or more, not {k!r}")
     stored = container.read_page(data, page)
     header = stored.header
-    rows, columns = window = _window(header, region)
-    if header.dtype == "bool":
-        pixels, alpha = _decode_bilevel(stored, window)
+    rows, columns = _window(header, region)
+    numbers, dtype = header.tiling.touching(rows, columns), np.dtype(header.dtype)
+    size = rows.stop - rows.start, columns.stop - columns.start
+    pixels = new_pixels((*size, header.channels), dtype)
+    alpha = new_pixels(size, alpha_type(dtype)) if header.has_alpha else None
+
+    def place(tile: Tile, samples: np.ndarray, sides: Sides) -> None:
+        if sides.invalid is not None:
+            samples[sides.invalid] = sides.invalid_values
+        overlaps = _overlap(tile.rows, rows), _overlap(tile.columns, columns)
+        source, target = zip(*overlaps, strict=True)
+        copy_pixels(pixels[target], samples[source])
+        release(pixels)
+        if alpha is not None and sides.alpha is not None:
+            alpha[target] = sides.alpha[source]
+            release(alpha)
+
+    if header.lossless:
+        _decode_lossless(stored, numbers, place)
     else:
-        if k is not None and k > header.k:
-            logging.getLogger("pcaimage").info(f"only {header.k} components are stored")
-        pixels, alpha = _decode_tiles(stored, window, min(k or header.k, header.k))
+        _decode_planes(stored, numbers, k or header.k, place)
     metadata = header.metadata.cropped(columns.start, rows.start) if region else header.metadata
     return Picture(pixels.reshape(pixels.shape[: len(header.shape)]), alpha, metadata)
 
 
-def _window(header: Header, region: Region | None) -> Window:
+def _window(header: Header, region: Region | None) -> tuple[slice, slice]:
     region = (0, 0, header.width, header.height) if region is None else region
     if len(region) != 4 or not all(isinstance(number, Integral) for number in region):
         raise SettingError(f"a region is four whole numbers, x, y, width, height, not {region!r}")
@@ -54,37 +69,23 @@ def _window(header: Header, region: Region | None) -> Window:
     return slice(y, y + height), slice(x, x + width)
 
 
-def _decode_bilevel(page: Page, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
-    header, reader = page.header, Reader(page.tile(0))
-    bits = exact.unpack_bits(reader.sized(), (header.height, header.width, header.channels))
-    alpha = read_sides(reader, header, header.tiling[0]).alpha
-    return np.ascontiguousarray(bits[window]), None if alpha is None else alpha[window]
+def _decode_lossless(page: Page, numbers: list[int], place: Place) -> None:
+    def work(number: int) -> None:
+        tile = page.header.tiling[number]
+        place(tile, *lossless.read_tile(page.tile(number), page.header, tile))
+
+    list(map_tiles(work, numbers))
 
 
-def _decode_tiles(page: Page, window: Window, k: int) -> tuple[np.ndarray, np.ndarray | None]:
-    header, (rows, columns) = page.header, window
-    parameters, tiling, dtype = Parameters.of(header), header.tiling, np.dtype(header.dtype)
-    size = rows.stop - rows.start, columns.stop - columns.start
-    pixels = new_pixels((*size, header.channels), dtype)
-    alpha = new_pixels(size, alpha_type(dtype)) if header.has_alpha else None
+def _decode_planes(page: Page, numbers: list[int], k: int, place: Place) -> None:
+    header, parameters = page.header, Parameters.of(page.header)
+    if k > header.k:
+        logging.getLogger("pcaimage").info(f"k={k} is more than the {header.k} components stored")
 
     def read(tile: Tile) -> Decoded:
-        return read_tile(page.tile(tile.number), header, parameters, tile, k)
+        return read_tile(page.tile(tile.number), header, parameters, tile, min(k, header.k))
 
-    def place(tile: Tile, samples: np.ndarray, decoded: Decoded) -> None:
-        if decoded.sides.invalid is not None:
-            samples[decoded.sides.invalid] = decoded.sides.invalid_values
-        source, target = zip(
-            _overlap(tile.rows, rows), _overlap(tile.columns, columns), strict=True
-        )
-        copy_pixels(pixels[target], samples[source])
-        release(pixels)
-        if alpha is not None and decoded.sides.alpha is not None:
-            alpha[target] = decoded.sides.alpha[source]
-            release(alpha)
-
-    assemble(header, parameters, tiling.touching(rows, columns), read, place)
-    return pixels, alpha
+    assemble(header, parameters, numbers, read, place)
 
 
 def _overlap(first: slice, second: slice) -> tuple[slice, slice]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcaimage import limits
-from pcaimage.codec import container, rate, visual
-from pcaimage.codec.pages import PageEncoder, PageReport, Trial, encode_bilevel
+from pcaimage.codec import container, lossless, rate, visual
+from pcaimage.codec.pages import PageEncoder, PageReport, Trial
 from pcaimage.codec.settings import DEFAULT_QUALITY, Settings
 from pcaimage.codec.source import Source
 from pcaimage.errors import PictureError, SettingError
@@ -77,9 +77,18 @@ def _page_encoder(source: Source, settings: Settings) -> PageEncoder:
 
 
 def _encode_page(picture: Picture, settings: Settings) -> Trial:
-    if picture.pixels.dtype == bool:
-        return encode_bilevel(picture)
-    return _meet(_page_encoder(Source(picture, settings), settings), settings)
+    exact = _exactly(picture, settings)
+    if exact and picture.pixels.dtype == bool:
+        return exact
+    trial = _meet(_page_encoder(Source(picture, settings), settings), settings)
+    return exact if exact and len(exact.data) <= len(trial.data) else trial
+
+
+def _exactly(picture: Picture, settings: Settings) -> Trial | None:
+    """The page without loss, if it is 1-bit, or has few colours and no PCA was asked for."""
+    is_free = not settings.fixes_components and settings.method is None
+    data = lossless.encode_page(picture) if is_free or picture.pixels.dtype == bool else None
+    return Trial(data, PageReport(0, 1.0, "bands", lossless=True), 0.0) if data else None
 
 
 def _meet(encoder: PageEncoder, settings: Settings) -> Trial:
@@ -141,12 +150,16 @@ def _within_error(encoder: PageEncoder, allowed: float, floor: float) -> Trial:
 def _fit_size(pages: Iterator[Picture], settings: Settings, size: int) -> list[Trial]:
     """All pages share one step. Those after the first wait on disk, to bound memory."""
     parts: list[Trial | PageEncoder] = []
+    exact: list[Trial | None] = []
     for number, picture in enumerate(pages):
-        if picture.pixels.dtype == bool:
-            parts.append(encode_bilevel(picture))
+        exact.append(_exactly(picture, settings))
+        if exact[-1] and picture.pixels.dtype == bool:
+            parts.append(exact[-1])
         else:
             held = replace(picture, pixels=parked(picture.pixels)) if number else picture
             parts.append(_page_encoder(Source(held, settings), settings))
+    if all(exact) and len(_file(whole := list(filter(None, exact))).data) <= size:
+        return whole
     encoders = [part for part in parts if isinstance(part, PageEncoder)]
 
     def attempt(step: float) -> tuple[float, list[Trial]]:

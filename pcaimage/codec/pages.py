@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcaimage import metrics
-from pcaimage.codec import container, exact, visual, wire
+from pcaimage.codec import container, visual
 from pcaimage.codec.assembly import assemble, to_pixels
 from pcaimage.codec.basis import Basis
 from pcaimage.codec.container import Header
@@ -24,7 +24,6 @@ from pcaimage.codec.source import Source
 from pcaimage.codec.tiles import Decoded, collect, plane_header
 from pcaimage.codec.tiling import Tile
 from pcaimage.parallel import map_tiles
-from pcaimage.picture import Picture
 from pcaimage.storage import release
 
 EFFORTS = {
@@ -52,13 +51,6 @@ class Trial(NamedTuple):
     error: float = math.nan  # the mean square over valid samples, as a share of the peak's square
 
 
-def encode_bilevel(picture: Picture) -> Trial:
-    header = Header(picture.pixels.shape, "bool", picture.alpha is not None, picture.metadata)
-    bits = wire.sized(exact.pack_bits(np.atleast_3d(picture.pixels)))
-    data = container.page_bytes(header, [bits + write_sides(picture, header.tiling[0])])
-    return Trial(data, PageReport(0, 1.0, header.method, lossless=True), 0.0)
-
-
 class PageEncoder:
     """Steps are given as shares of the peak, so that pages of any depth can share one."""
 
@@ -72,13 +64,13 @@ class PageEncoder:
         self.peak_units = math.ldexp(source.peak, -source.units.exponent)
         finest = max(LOSSLESS_STEP, 2.0 ** (1 - source.score_bits))
         self.step_range = finest / self.peak_units, LARGEST_STEP / self._fixed_peak
-        shape, dtype, has_alpha = (
-            picture.pixels.shape,
-            picture.pixels.dtype,
-            picture.alpha is not None,
-        )
         self._header = Header(
-            shape, dtype.name, has_alpha, picture.metadata, layout.method, layout.patch
+            shape=picture.pixels.shape,
+            dtype=picture.pixels.dtype.name,
+            has_alpha=picture.alpha is not None,
+            metadata=picture.metadata,
+            method=layout.method,
+            patch=layout.patch,
         )
         self._sides = list(map_tiles(partial(write_sides, picture), source.tiling))
         self._partitions: dict[int, list[np.ndarray]] = {}
@@ -172,7 +164,7 @@ class PageEncoder:
         noting = keep and bool(parameters.filter_strength)
         rebuilt = collect(writer, map(write, range(len(planes))), k, steps, noting)
         data = self._sides[tile.number] + plane_header(tools, len(planes)) + writer.finish()
-        return data, Decoded(*rebuilt, Sides(None, None, None))
+        return data, Decoded(*rebuilt, Sides())
 
     def _tile_error(self, tile: Tile, pixels: np.ndarray, _: object = None) -> tuple[float, int]:
         picture, window = self.source.picture, (tile.rows, tile.columns)

@@ -12,9 +12,9 @@ from pcaimage.picture import Picture
 
 
 class Sides(NamedTuple):
-    alpha: np.ndarray | None
-    invalid: np.ndarray | None  # (H, W, C)
-    invalid_values: np.ndarray | None
+    alpha: np.ndarray | None = None
+    invalid: np.ndarray | None = None  # (H, W, C)
+    invalid_values: np.ndarray | None = None
 
 
 def alpha_type(dtype: np.dtype) -> np.dtype:
@@ -36,7 +36,7 @@ def read_sides(reader: Reader, header: Header, tile: Tile) -> Sides:
     dtype = np.dtype(header.dtype)
     alpha = exact.unpack(reader.sized(), tile.size, alpha_type(dtype)) if header.has_alpha else None
     if not (mask := reader.sized()):
-        return Sides(alpha, None, None)
+        return Sides(alpha)
     invalid = exact.unpack_bits(mask, (*tile.size, header.channels))
     require(invalid.any(), "a mask is empty")
     return Sides(alpha, invalid, exact.unpack(reader.sized(), (int(invalid.sum()),), dtype))

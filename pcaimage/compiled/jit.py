@@ -53,24 +53,25 @@ class _Cache(caching.FunctionCache):
     _impl_class = _CacheImpl
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        # numba's version first imports everything that compiling needs, which takes 0.25 s.
+        compiled = None
+        with self._guard_against_spurious_io_errors():
+            compiled = self._load_overload(signature, context)
         if compiled is None:
             _announce_compiling()
         return compiled
 
 
-def _compile(function: Callable[..., Any], allocates: bool, **options: Any) -> Any:
-    # Without numba's runtime, arrays are passed with no atomic reference counting.
-    return numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates, **options)(
-        function
-    )
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    # Without numba's runtime kernels cannot allocate, but pass arrays with no reference counting.
+    return numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)(function)
 
 
-def kernel(*, allocates: bool = False, fastmath: bool = False) -> Callable[[Function], Function]:
+def kernel(*, fastmath: bool = False) -> Callable[[Function], Function]:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
 
     def decorate(function: Function) -> Function:
-        dispatcher = _compile(function, allocates, nogil=True, fastmath=fastmath)
+        dispatcher = _compile(function, nogil=True, fastmath=fastmath)
         with suppress(RuntimeError):  # no folder is writable: compile in each process
             dispatcher._cache = _Cache(function)
         return dispatcher
@@ -78,10 +79,17 @@ def kernel(*, allocates: bool = False, fastmath: bool = False) -> Callable[[Func
     return decorate
 
 
-def routine(
-    *, allocates: bool = False, fastmath: bool = False, inline: bool = False
-) -> Callable[[Function], Function]:
+def routine(*, fastmath: bool = False, inline: bool = False) -> Callable[[Function], Function]:
     """Compile a function that only kernels call; it is cached as part of them."""
     return lambda function: _compile(
-        function, allocates, no_cpython_wrapper=True, fastmath=fastmath, forceinline=inline
+        function, no_cpython_wrapper=True, fastmath=fastmath, forceinline=inline
     )
+
+
+def spliced(function: Function) -> Function:
+    """Like `routine`, but pasted into its caller before compiling.
+
+    numba optimises all that a function calls anew at each level of calls, so this saves seconds
+    for the thin layers on top of a large kernel.
+    """
+    return _compile(function, inline="always")

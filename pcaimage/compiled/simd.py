@@ -129,6 +129,18 @@ def where_less(_: Any, left: Any, right: Any, less: Any, other: Any) -> Any:
     return less(left, right, less, other), emit
 
 
+@intrinsic
+def count_at_most(_: Any, vector: Any, bound: Any) -> Any:
+    """How many lanes of an integer vector are no greater than a scalar."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        bounds = _as_vector(context, builder, arguments[1], bound, vector)
+        mask = builder.bitcast(builder.icmp_signed("<=", arguments[0], bounds), ir.IntType(LANES))
+        return builder.ctpop(builder.zext(mask, ir.IntType(64)))
+
+    return types.int64(vector, bound), emit
+
+
 def _lanewise(combine: Callable[..., Any]) -> Any:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:

@@ -11,13 +11,13 @@ from pcaimage.codec.planes.shapes import COLUMNS, QUARTERS, ROWS, SMALLEST, WHOL
 from pcaimage.codec.planes.state import Block, Coder
 from pcaimage.codec.planes.syntax import split_row
 from pcaimage.codec.planes.transform import rebuild
-from pcaimage.compiled.jit import routine
+from pcaimage.compiled.jit import routine, spliced
 
 ANY_SPLIT = -1
 SPLIT_DENSITY = 0.15
 
 
-@routine()
+@spliced
 def _choose_block(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, block: Block
 ) -> float:
@@ -50,7 +50,7 @@ def _worth_splitting(search: Search, block: Block, cost: float) -> bool:
     )
 
 
-@routine(inline=True)
+@spliced
 def _open(coder: Coder, model: Model, search: Search, projections: np.ndarray, depth: int) -> None:
     """Cost a square as one block, and decide whether its quarters are worth a search."""
     node, square = search.nodes[depth], QUARTERS * depth
@@ -69,7 +69,7 @@ def _open(coder: Coder, model: Model, search: Search, projections: np.ndarray, d
         node.split_cost = search.costs[node.row, QUARTERS]
 
 
-@routine(inline=True)
+@spliced
 def _cost_halves(
     coder: Coder,
     model: Model,
@@ -94,7 +94,7 @@ def _cost_halves(
     return cost
 
 
-@routine(inline=True)
+@spliced
 def _close(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, depth: int
 ) -> float:
@@ -124,12 +124,12 @@ def _close(
     return cost
 
 
-@routine(inline=True)
+@spliced
 def plan_area(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, x: int, y: int
 ) -> None:
     """Fill `plan` with an area's blocks, searching the quadtree depth first."""
-    search.planned = depth = 0
+    search.planned = depth = np.int64(0)
     search.nodes[0].x, search.nodes[0].y = x, y
     opening = True
     while depth >= 0:

@@ -8,11 +8,12 @@ import numpy as np
 from pcaimage.codec.planes.model import SYMBOLS
 from pcaimage.codec.planes.state import Coder
 from pcaimage.compiled.jit import routine
-from pcaimage.compiled.simd import LANES, load, splat, store, total, where_less
+from pcaimage.compiled.simd import LANES, convert, count_at_most, load, store, where_less
 
-WINDOW_BYTES = 5
+WINDOW_BYTES = 7
+SHIFT_BYTES = 3  # moved at once, which spares a mispredicted branch for each
 FULL_RANGE = 1 << 8 * WINDOW_BYTES
-LEAST_RANGE = FULL_RANGE >> 8
+LEAST_RANGE = FULL_RANGE >> 8 * SHIFT_BYTES
 INCREMENT = 32
 COUNT_LIMIT = 1 << 15  # counts are halved here, so a row remembers some 1000 symbols
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
@@ -30,17 +31,18 @@ def _narrow(coder: Coder, stream: np.ndarray, start: int, size: int) -> None:
             carry -= 1
         stream[carry] += 1
     while size < LEAST_RANGE:
-        if coder.writing:
-            stream[position] = low // LEAST_RANGE
-            low = (low & (LEAST_RANGE - 1)) << 8
-        else:
-            low = (low << 8) | (stream[position] if position < coder.length else 0)
-        position += 1
-        size <<= 8
+        for _ in range(SHIFT_BYTES):
+            if coder.writing:
+                stream[position] = low >> 8 * (WINDOW_BYTES - 1)
+                low = (low << 8) & (FULL_RANGE - 1)
+            else:
+                low = (low << 8) | (stream[position] if position < coder.length else 0)
+            position += 1
+        size <<= 8 * SHIFT_BYTES
     coder.low, coder.range, coder.position = low, size, position
 
 
-@routine()
+@routine(inline=True)
 def code_cumulative(
     coder: Coder, stream: np.ndarray, cumulative: np.ndarray, length: int, symbol: int
 ) -> int:
@@ -48,13 +50,12 @@ def code_cumulative(
     whole = cumulative[length - 1]
     unit = np.int64(np.uint64(coder.range) // np.uint64(whole))
     if not coder.writing:
-        target = np.int64(np.uint64(coder.low) // np.uint64(unit))
-        if target >= whole:
-            coder.damaged, coder.low, target = 1, 0, 0
+        if coder.low >= unit * whole:
+            coder.damaged, coder.low = 1, 0
         symbol = 0
         for at in range(0, length, LANES):
-            symbol += total(where_less(load(cumulative, at), target + 1, splat(np.int32(1)), 0))
-    start = cumulative[symbol - 1] if symbol else 0
+            symbol += count_at_most(convert(load(cumulative, at), np.int64) * unit, coder.low)
+    start = cumulative[max(symbol - 1, 0)] * (symbol > 0)
     _narrow(coder, stream, start * unit, (cumulative[symbol] - start) * unit)
     return symbol
 
@@ -79,4 +80,15 @@ def code_bits(coder: Coder, stream: np.ndarray, bits: int, value: int) -> int:
     if value > mask:
         coder.damaged, coder.low, value = 1, 0, 0
     _narrow(coder, stream, value * unit, unit)
+    return value
+
+
+@routine(inline=True)
+def code_bit(coder: Coder, stream: np.ndarray, value: bool) -> bool:
+    """`code_bits` for one bit, without its division."""
+    unit = coder.range >> 1
+    value = value if coder.writing else coder.low >= unit
+    _narrow(coder, stream, value * unit, unit)
+    if not coder.writing and coder.low >= coder.range:
+        coder.damaged, coder.low = 1, 0
     return value

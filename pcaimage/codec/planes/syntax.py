@@ -27,7 +27,7 @@ from pcaimage.codec.planes.model import (
     VECTOR_ROWS,
     Model,
 )
-from pcaimage.codec.planes.rangecoder import code_bits, code_cumulative, code_symbol
+from pcaimage.codec.planes.rangecoder import code_bit, code_bits, code_cumulative, code_symbol
 from pcaimage.codec.planes.shapes import (
     AREA,
     CELL,
@@ -44,7 +44,7 @@ from pcaimage.codec.planes.shapes import (
 )
 from pcaimage.codec.planes.state import FIRST_PLANE, NO_SHAPE, THIS_PLANE, Block, Coder
 from pcaimage.codec.planes.transform import NEXT_STATE, rebuild
-from pcaimage.compiled.jit import routine
+from pcaimage.compiled.jit import routine, spliced
 from pcaimage.compiled.simd import LANES
 
 # A count is sent as a bucket, then its place in the bucket.
@@ -200,7 +200,7 @@ def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -
         low = code_bits(coder, stream, shift, size) if shift else 0
         size = min((high << shift) + low + last, LARGEST_LEVEL)
         if size:
-            negative = code_bits(coder, stream, np.int64(1), np.int64(level < 0))
+            negative = code_bit(coder, stream, level < 0)
             prior.expect_after(coder, model, influence + component * terms, component, size)
             block.levels[component] = size - 2 * size * negative
         else:
@@ -208,7 +208,7 @@ def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -
         state = NEXT_STATE[state, size & 1]
 
 
-@routine(inline=True)
+@spliced
 def _code_block(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
     if coder.copies:
         _code_vector(coder, stream, block)

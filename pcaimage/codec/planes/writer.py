@@ -10,7 +10,7 @@ from pcaimage.codec.planes.context import enter_area
 from pcaimage.codec.planes.copies import hash_windows, offer_area
 from pcaimage.codec.planes.model import DCT_BITS, load_model, projections_of
 from pcaimage.codec.planes.partition import plan_area
-from pcaimage.codec.planes.rangecoder import FULL_RANGE, LEAST_RANGE
+from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES
 from pcaimage.codec.planes.search import SEARCH, Effort, update_costs
 from pcaimage.codec.planes.shapes import AREA
 from pcaimage.codec.planes.state import BLOCK, THIS_PLANE
@@ -41,7 +41,7 @@ def _write_plane(
             enter_area(coder, x, y)
             update_costs(coder, search)
             plan_area(coder, model, search, projections, x, y)
-            code_area(coder, model, stream, search.plan, x, y)
+            code_area(coder, model, stream, search.plan[:], x, y)
             if coder.copies:
                 offer_area(coder, search, x, y)
             for number in range(min(search.planned, len(log) - logged)):
@@ -103,4 +103,5 @@ class TileWriter(TileCoder):
         """The stream, ended as briefly as can be: a reader takes bytes past its end as 0."""
         written = self._stream[: self.state["position"]].tobytes()
         low = int.from_bytes(written) * FULL_RANGE + int(self.state["low"])
-        return (-(-low // LEAST_RANGE)).to_bytes(len(written) + 1).rstrip(b"\0")
+        unit = 1 << int(self.state["range"]).bit_length() - 1
+        return (low + -low % unit).to_bytes(len(written) + WINDOW_BYTES).rstrip(b"\0")

@@ -1,0 +1,123 @@
+"""Trains the post filter to predict the error that the plane coder leaves."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pcaimage.codec.assembly import surround
+from pcaimage.codec.planes.coder import Tools
+from pcaimage.codec.planes.model import interleave, projections_of
+from pcaimage.codec.planes.writer import TileWriter
+from pcaimage.codec.postfilter import features_of
+from pcaimage.codec.postfilter.kernels import (
+    CHANNELS,
+    INPUTS,
+    LAYERS,
+    NETWORK,
+    PLANES,
+    VALUE_BITS,
+    WEIGHT_BITS,
+)
+from pcaimage.codec.sides import Sides
+from pcaimage.codec.tiles import Decoded, collect
+from pcaimage.codec.tiling import Tile
+from pcaimage.compiled.records import new_record
+from training.pictures import SIDE, Example
+from training.samples import EFFORT
+
+CELLS = SIDE // 2
+CROP, BATCH = 40, 16  # cells, crops
+ERROR_FLOOR = 0.01  # in squared steps: nearly exact pictures do not get all the attention
+RATE = 1e-2
+
+
+def make_pairs(
+    model: np.ndarray, examples: Iterable[Example]
+) -> list[tuple[Tensor, Tensor, float]]:
+    """For each example, the network's input, the error to predict, and the weight of its loss."""
+    model = model.view()
+    model.flags.writeable = False
+    trained, tile = (model, projections_of(model)), Tile(0, slice(0, SIDE), slice(0, SIDE))
+    pairs = []
+    for planes, step, drawn, guided in examples:
+        if not guided:
+            continue
+        writer = TileWriter((SIDE, SIDE), Tools(guided, drawn, False), EFFORT, trained)
+        rebuilt = map(writer.write, planes, [step] * len(planes))
+        decoded = Decoded(*collect(writer, rebuilt, PLANES, (step, step), True), Sides())
+        features = features_of(*surround(tile, [(tile, decoded)]))[:, : CELLS + 2 * LAYERS]
+        errors = (
+            np.pad(planes, ((0, PLANES - len(planes)), (0, 0), (0, 0))) - decoded.planes
+        ) / step
+        cells = errors.reshape(PLANES, CELLS, 2, CELLS, 2).transpose(1, 3, 0, 2, 4)
+        inputs = torch.tensor(features * np.float32(2.0**-VALUE_BITS)).bfloat16()
+        wanted = torch.tensor(cells.reshape(CELLS, CELLS, -1)).bfloat16()
+        pairs.append((inputs, wanted, 1 / (np.mean(errors**2) + ERROR_FLOOR)))
+    return pairs
+
+
+def new_network() -> nn.Sequential:
+    widths = [INPUTS, *[CHANNELS] * (LAYERS - 1), INPUTS]
+    layers = [nn.Conv2d(a, b, 3) for a, b in pairwise(widths)]
+    layers[-1].weight.data *= 0.05
+    layers[-1].bias.data *= 0
+    parts = [part for layer in layers for part in (layer, nn.ReLU(inplace=True))][:-1]
+    return nn.Sequential(*parts).to(memory_format=torch.channels_last)
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values all set to 1, as in the Muon optimiser."""
+    values, vectors = torch.linalg.eigh(matrix @ matrix.T)
+    floor = values[-1] * 1e-5 + 1e-20
+    return (vectors * (values.clamp(min=0) + floor).rsqrt()) @ vectors.T @ matrix
+
+
+def fit(network: nn.Sequential, pairs: list, steps: int, rate: float = RATE) -> None:
+    rng, layers = np.random.default_rng(0), network[::2]
+    momenta = [torch.zeros_like(layer.weight) for layer in layers]
+    biases = torch.optim.Adam([layer.bias for layer in layers])
+    gains = []
+    for step in range(steps):
+        crops = []
+        for number, y, x in rng.integers((len(pairs), *[CELLS - CROP + 1] * 2), size=(BATCH, 3)):
+            inputs, wanted, weight = pairs[number]
+            wide = CROP + 2 * LAYERS
+            crops.append(
+                (inputs[y : y + wide, x : x + wide], wanted[y : y + CROP, x : x + CROP], weight)
+            )
+        inputs, wanted = (torch.stack([crop[n] for crop in crops]) for n in (0, 1))
+        weights, wanted = torch.tensor([float(crop[2]) for crop in crops]), wanted.float()
+        with torch.autocast("cpu", torch.bfloat16):
+            guessed = network(inputs.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[..., : 4 * PLANES]
+        loss = (guessed.float() - wanted).square().mean(dim=(1, 2, 3)) @ weights
+        network.zero_grad()
+        loss.backward()
+        now = rate * min((step + 1) / 100, 1 - step / steps)
+        with torch.no_grad():
+            for layer, momentum in zip(layers, momenta, strict=True):
+                momentum.lerp_(layer.weight.grad, 0.05)
+                direction = _orthogonal(layer.weight.grad.lerp(momentum, 0.95).flatten(1))
+                layer.weight.mul_(1 - 0.02 * now).sub_(now * direction.view(layer.weight.shape))
+        biases.param_groups[0]["lr"] = now / 4
+        biases.step()
+        gains.append((loss.item(), float(wanted.square().mean(dim=(1, 2, 3)) @ weights)))
+        if len(gains) == 2000:
+            after, before = np.sum(gains, axis=0)
+            print(f"  step {step + 1}: {10 * np.log10(before / after):.3f} dB")
+            gains.clear()
+
+
+def save(network: nn.Sequential, path: Path) -> None:
+    record = new_record(NETWORK)
+    for number, layer in enumerate(network[::2]):
+        weights = layer.weight.detach().permute(0, 2, 3, 1).flatten(1).numpy()
+        fixed = np.rint(weights * 2**WEIGHT_BITS).clip(-32767, 32767)
+        record["weights"][0, number, : fixed.size] = interleave(fixed)
+        # Half a unit more makes the kernel's shift round to nearest.
+        bias = (layer.bias.detach().numpy() * 2**VALUE_BITS + 0.5) * 2**WEIGHT_BITS
+        record["bias"][0, number, : len(bias)] = np.rint(bias)
+    np.save(path, record.view(np.uint8))
