@@ -15,6 +15,7 @@ class Plan(NamedTuple):
     scales: tuple[Passes, ...]  # at full size, half size and so on
     trust: float = 1.0  # in the smaller sizes
     polishings: int = 0  # how many mirror images of a tile the network sees
+    polish: float = 1.0  # the share of its correction that is made
 
 
 # Patch, stride, members, window rows and columns, ridge, sharpenings, share handed on.
@@ -50,10 +51,10 @@ WHITE = {
 
 # Correlated noise survives in nearby patches, so these search further, and never sharpen.
 _WIDE = (
-    Pass(12, 12, 12, 24, 32, 1.1, 0, matched_planes=1),
-    Pass(6, 6, 24, 64, 48, 3.2, 0, 0.32, matched_planes=1),
-    Pass(6, 6, 16, 32, 48, 2.1, 0, 0.24, guide_mean=0.5),
-    Pass(8, 8, 32, 24, 64, 2.6, 0),
+    Pass(12, 12, 12, 24, 32, 1.0, 0, matched_planes=1),
+    Pass(6, 6, 24, 64, 48, 2.9, 0, 0.32, matched_planes=1),
+    Pass(6, 6, 16, 32, 48, 1.9, 0, 0.24, guide_mean=0.5),
+    Pass(8, 8, 32, 24, 64, 2.35, 0),
 )
 
 
@@ -61,8 +62,9 @@ def _denser(passes: Passes, share: float) -> Passes:
     return tuple(step._replace(stride=round(step.stride * share)) for step in passes)
 
 
+# The network learnt from simulated cameras. On real ones, half of its correction does best.
 CORRELATED = {
     "fast": Plan((_WIDE, _WIDE)),
-    "default": Plan((_denser(_WIDE, 0.67), _denser(_WIDE, 0.67), _WIDE)),
-    "best": Plan((_denser(_WIDE, 0.5), _denser(_WIDE, 0.5), _WIDE)),
+    "default": Plan((_denser(_WIDE, 0.67), _denser(_WIDE, 0.67), _WIDE), polishings=1, polish=0.5),
+    "best": Plan((_denser(_WIDE, 0.5), _denser(_WIDE, 0.5), _WIDE), polishings=4, polish=0.5),
 }

@@ -7,7 +7,7 @@ import numpy as np
 from pcaimage.denoising import efforts
 from pcaimage.denoising.noise import Noise
 from pcaimage.denoising.passes import blur
-from pcaimage.denoising.polish import PLANES, polish
+from pcaimage.denoising.polish import PLANES, correction
 from pcaimage.denoising.scales import denoise_scales
 from pcaimage.denoising.tiles import filter_tiles
 from pcaimage.denoising.white import Profile, unclip
@@ -36,10 +36,12 @@ def _denoise_tile(noise: Noise, plan: efforts.Plan, tile: np.ndarray) -> np.ndar
     level = _level(noise.profile, tile) if noise.profile else None
     estimate = denoise_scales(planes, plan.scales, plan.trust, level)
     if plan.polishings:
+        model = "white" if noise.white else "correlated"
         step = PLANES if noise.opponent else 1
         for first in range(0, len(planes), step):
             part = slice(first, first + step)
-            estimate[part] = polish(planes[part], estimate[part], plan.polishings, level)
+            change = correction(planes[part], estimate[part], model, plan.polishings, level)
+            estimate[part] += change * plan.polish
     clean = tile - np.tensordot(planes - estimate, noise.synthesis.astype(tile.dtype), (0, 0))
     if noise.centre is not None:
         clean -= _noise_components(noise, tile - noise.centre.astype(tile.dtype))

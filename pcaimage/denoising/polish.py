@@ -1,4 +1,4 @@
-"""A small trained network that corrects non-local PCA's estimate under white noise.
+"""A small trained network that corrects the estimate which non-local PCA has made.
 
 It sees what was removed and the estimate's slopes, in units of the noise, and puts back detail or
 takes out leftovers. Its inputs are bounded, so its correction is too, whatever the data's range.
@@ -19,16 +19,16 @@ _MARGIN = max(SPACINGS)
 _STEEP = 8  # slopes are squeezed into this many deviations
 
 
-def polish(
-    noisy: np.ndarray, estimate: np.ndarray, views: int, level: np.ndarray | None = None
+def correction(
+    noisy: np.ndarray, estimate: np.ndarray, model: str, views: int, level: np.ndarray | None = None
 ) -> np.ndarray:
-    """The corrected estimate, (1 or 3, H, W): the mean over up to 8 mirror images."""
+    """What to add to the estimate, (1 or 3, H, W): the mean over up to 8 mirror images."""
     level = np.ones(noisy.shape[1:], np.float32) if level is None else level
     removed, total = (noisy - estimate) / level, np.zeros_like(estimate)
     for view in range(views):
         seen = (mirrored(planes, view) for planes in (removed, estimate, level[None]))
-        mirrored(total, view)[...] += _correction(_layers(), *seen)
-    return estimate + total * (level / views)
+        mirrored(total, view)[...] += _run_network(_layers(model), *seen)
+    return total * (level / views)
 
 
 def mirrored(planes: np.ndarray, view: int) -> np.ndarray:
@@ -56,7 +56,7 @@ def network_inputs(
     return inputs
 
 
-def _correction(
+def _run_network(
     layers: list[Layer], removed: np.ndarray, estimate: np.ndarray, level: np.ndarray
 ) -> np.ndarray:
     count, height, width = estimate.shape
@@ -80,8 +80,8 @@ def _correction(
 
 
 @cache
-def _layers() -> list[Layer]:
-    arrays = load_weights("polisher")
+def _layers(model: str) -> list[Layer]:
+    arrays = load_weights(model)
 
     def layer(name: str, spacing: int = 1, adds: bool = True) -> Layer:
         trained = arrays[f"{name}.weight"]

@@ -11,11 +11,9 @@ import torch
 from pcaimage.denoising.models import FOLDER
 
 
-def arguments(description, pictures, steps):
+def arguments(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--photos", type=Path, default=Path("../shared/data/train"))
-    parser.add_argument("--pictures", type=int, default=pictures, help="how many to simulate")
-    parser.add_argument("--steps", type=int, default=steps)
     parser.add_argument("--cache", type=Path, help="a folder that keeps the examples between runs")
     torch.manual_seed(0)
     cv2.setNumThreads(1)

@@ -10,6 +10,7 @@ from pcaimage.denoising.sampling import SIDE, cosine_transform
 from training.denoising import common
 from training.denoising.simulate import Simulator, load_photos
 
+PICTURES = STEPS = 15000
 HEADS, WIDTH, VALUES = 4, 64, 24
 
 
@@ -62,9 +63,9 @@ def make_examples(photos, count):
 
 
 def main():
-    options = common.arguments(__doc__, pictures=15000, steps=15000).parse_args()
+    options = common.arguments(__doc__).parse_args()
     features, targets = common.cached(
-        options.cache, "estimator", lambda: make_examples(options.photos, options.pictures)
+        options.cache, "estimator", lambda: make_examples(options.photos, PICTURES)
     )
     network = Estimator(features[:500].float())
     importance = torch.tensor([1, 0.3, 0.3, 0.4])
@@ -77,7 +78,7 @@ def main():
         white = nn.functional.binary_cross_entropy_with_logits(outputs[:, 4], wanted[:, 4])
         return (levels[:, :4] @ importance).mean() + 0.2 * white
 
-    common.optimise(network, batch_loss, options.steps, rate=3e-3, decay=0.1)
+    common.optimise(network, batch_loss, STEPS, rate=3e-3, decay=0.1)
     common.save("estimator", network)
 
 

@@ -1,4 +1,7 @@
-"""Trains the polishing network: python -m training.denoising.polisher"""
+"""Trains a polishing network: python -m training.denoising.polisher white|correlated
+
+`correlated` starts from `white` and learns from the estimator's judgements, so train those first.
+"""
 
 import numpy as np
 import torch
@@ -6,6 +9,7 @@ from torch import nn
 
 from pcaimage.denoising import efforts
 from pcaimage.denoising.kernels.convolution import CHANNELS
+from pcaimage.denoising.models import load_weights
 from pcaimage.denoising.noise import find_noise
 from pcaimage.denoising.polish import PLANES, SPACINGS, mirrored, network_inputs
 from pcaimage.denoising.scales import denoise_scales
@@ -38,7 +42,7 @@ class Polisher(nn.Module):
         return nn.functional.pixel_shuffle(self.exit(trunk), 2)
 
 
-def draw_case(simulator):
+def white_case(simulator):
     truth = simulator.scene(sharp=simulator.chance(0.8), collage=False)[:SIDE, :SIDE]
     if simulator.chance(0.5):
         truth = truth.mean(axis=2, keepdims=True)
@@ -46,15 +50,27 @@ def draw_case(simulator):
         truth = truth + simulator.normal((SIDE, SIDE, 1)) * simulator.between(0.7, 3)
     sigma = simulator.between(7, 60)
     noisy = truth + sigma * simulator.normal(truth.shape)
-    return noisy, truth, find_noise(Picture(noisy), sigma)
+    return noisy, truth, find_noise(Picture(noisy), sigma), efforts.WHITE["default"]
 
 
-def make_examples(photos, count):
+def correlated_case(simulator):
+    while True:
+        noisy, truth = simulator.pair(simulator.kind())
+        # On real cameras the estimator reads lower than on simulated ones.
+        noise = find_noise(Picture(noisy), strength=simulator.between(0.65, 1.1))
+        if not noise.white and noise.sigma > 0.7:
+            return noisy, truth, noise, efforts.CORRELATED["fast"]
+
+
+# How to draw an example, how many to draw, and the steps to train for.
+RECIPES = {"white": (white_case, 750, 9000), "correlated": (correlated_case, 1400, 5000)}
+
+
+def make_examples(photos, case, count):
     """For each picture: removed, estimate and its error; and the weight of each plane's error."""
     simulator, examples = Simulator(load_photos(photos), seed=2), []
-    plan = efforts.WHITE["default"]
     for _ in range(count):
-        noisy, truth, noise = draw_case(simulator)
+        noisy, truth, noise, plan = case(simulator)
         middle = noisy.mean(axis=(0, 1))
         noisy, truth = (np.tensordot(noise.analysis, p - middle, (0, 2)) for p in (noisy, truth))
         estimate = denoise_scales(noisy, plan.scales, plan.trust)
@@ -83,11 +99,17 @@ def draw_batch(examples, random):
 
 
 def main():
-    options = common.arguments(__doc__, pictures=750, steps=9000).parse_args()
+    parser = common.arguments(__doc__)
+    parser.add_argument("noise", choices=RECIPES)
+    options = parser.parse_args()
+    case, pictures, steps = RECIPES[options.noise]
     examples = common.cached(
-        options.cache, "polisher", lambda: make_examples(options.photos, options.pictures)
+        options.cache, options.noise, lambda: make_examples(options.photos, case, pictures)
     )
-    network, random = Polisher(), np.random.default_rng(options.steps)
+    network, random = Polisher(), np.random.default_rng(steps)
+    if options.noise == "correlated":
+        start = load_weights("white")
+        network.load_state_dict({name: torch.tensor(value) for name, value in start.items()})
     network.to(memory_format=torch.channels_last)
 
     def batch_loss():
@@ -98,8 +120,8 @@ def main():
         change = (errors - corrections.float()).square() - errors.square()
         return 4.34 * (change * weights).sum(1).mean()
 
-    common.optimise(network, batch_loss, options.steps, rate=3e-3, decay=0.03)
-    common.save("polisher", network)
+    common.optimise(network, batch_loss, steps, rate=3e-3, decay=0.03)
+    common.save(options.noise, network)
 
 
 if __name__ == "__main__":
