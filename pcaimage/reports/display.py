@@ -83,7 +83,9 @@ class Display:
 
     def colours(self, pixels: np.ndarray) -> Image.Image:
         """Values in the picture's units as sRGB."""
-        shown = _to_bytes(np.atleast_3d(pixels)[..., self.bands], self._low, self._high)
+        if self.bands != list(range(self._picture.bands)):
+            pixels = pixels[..., self.bands]
+        shown = _to_bytes(pixels, self._low, self._high)
         image = Image.frombytes(self._mode, shown.shape[1::-1], shown.tobytes())
         return self._to_srgb.apply(image) if self._to_srgb else image.convert("RGB")
 
@@ -91,14 +93,17 @@ class Display:
         """Each pixel's mean squared difference from the picture, in units of the peak."""
 
         def convert(window: tuple[slice, slice]) -> Image.Image:
-            exact = np.result_type(pixels.dtype, np.float32)
+            exact = np.result_type(pixels, self._picture.pixels, np.float32)
             with np.errstate(invalid="ignore", over="ignore"):
                 difference = np.subtract(pixels[window], self._picture.pixels[window], dtype=exact)
-                difference = np.nan_to_num(np.atleast_3d(difference) / peak, False, 0, 0, 0)
+                difference /= peak
+            if pixels.dtype.kind == "f":
+                np.nan_to_num(difference, copy=False, posinf=0, neginf=0)
             if (invalid := self._picture.invalid(*window)) is not None:
-                difference[np.atleast_3d(invalid)] = 0
-            squares = np.einsum("yxc,yxc->yx", difference, difference) / difference.shape[2]
-            return Image.fromarray(squares.astype(np.float32))
+                difference[invalid] = 0
+            squares = np.square(difference, out=difference).reshape(-1, self._picture.bands)
+            means = squares @ np.full(self._picture.bands, 1 / self._picture.bands, exact)
+            return Image.fromarray(means.reshape(difference.shape[:2]).astype(np.float32))
 
         return self._by_strips(convert, pixels, Box.around(self._picture), factor, "F")
 

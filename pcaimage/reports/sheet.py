@@ -123,7 +123,7 @@ class Sheet:
         """Enlarged pixels stay square. `colours` names a colour map for a grey image."""
         width, height = (max(1, round(side * self._picture_dpi)) for side in rect[2:])
         blocky = width >= 2 * image.width or height >= 2 * image.height
-        resampling = Image.Resampling.NEAREST if blocky else Image.Resampling.LANCZOS
+        resampling = Image.Resampling.NEAREST if blocky else Image.Resampling.BICUBIC
         corners = Bbox.from_bounds(*rect)
         artist = BboxImage(TransformedBbox(corners, self.place), interpolation="nearest")
         image = image.resize((width, height), resampling)
@@ -175,7 +175,7 @@ def rendered(suffix: str, title: str, subtitle: str, draw: Callable[[Sheet], Non
         warnings.filterwarnings("ignore", "Glyph .* missing")  # no installed font has it
         sheet = Sheet(title, subtitle, dpi)
         draw(sheet)
-        options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if suffix == ".png" else {}
+        options: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == ".png" else {}
         sheet.finish().savefig(
             file, format=suffix[1:], dpi=dpi, metadata=_UNDATED.get(suffix), **options
         )
