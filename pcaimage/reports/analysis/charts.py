@@ -176,7 +176,8 @@ def _scatter_axes(sheet: Sheet, cell: Rect, title: str, labels: list[str]) -> Ax
     axes.view_init(elev=22, azim=-58)
     for axis, label in zip((axes.xaxis, axes.yaxis, axes.zaxis), labels, strict=True):
         axis.set_label_text(label.removesuffix(" of the variance"))
-        axis.labelpad = 12
+        axis.labelpad = 16
+        axis.set_tick_params(pad=7 if axis is axes.zaxis else 3)
         axis.set_major_locator(ticker.MaxNLocator(4))
         axis.set_pane_color("#f6f7f9")
     return axes

@@ -72,6 +72,7 @@ def draw_set(sheet: Sheet, analysis: Analysis, first: Picture, dimensions: int) 
         "Rebuilt from k components", "with the share of the set's variance that they keep"
     )
     kept = np.cumsum(analysis.spectrum.shares)
+    rows = []
     for index in examples:
         sample = analysis.matrix[index : index + 1]
         scores = analysis.pca.transform(sample)
@@ -80,6 +81,8 @@ def draw_set(sheet: Sheet, analysis: Analysis, first: Picture, dimensions: int) 
         for k in evenly(analysis.ks, 7):
             rebuilt = analysis.pca.inverse_transform(scores[:, :k])
             panels.append((f"k = {k}: {percent(kept[k - 1])}", shown(rebuilt)))
+        rows.append(panels)
+    for panels in [rows[0] + rows[1]] if 2 * len(rows[0]) <= across else rows:
         _gallery(sheet, panels, across, aspect)
     _draw_spectrum_and_scores(sheet, analysis, dimensions)
 
