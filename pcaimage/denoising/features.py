@@ -55,6 +55,11 @@ def describe_blocks(blocks: np.ndarray) -> np.ndarray:
     return np.concatenate([part.reshape(count, -1) for part in features], axis=1, dtype=np.float32)
 
 
+def luma_spectra(features: np.ndarray) -> np.ndarray:
+    """Each block's power in 8 rings of luma, from coarse to fine."""
+    return np.exp(4 * features[:, : _FINE.shape[1]])
+
+
 def _luma_and_chroma(blocks: np.ndarray) -> np.ndarray:
     power = np.square(cosine_transform(blocks)) @ _EIGHTHS
     return _log(np.stack([power[:, 0], power[:, 1:].mean(axis=1)], axis=1))

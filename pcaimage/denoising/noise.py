@@ -96,12 +96,12 @@ def _photo_noise(sample: Sample, sigma: float | None, is_bytes: bool) -> Noise:
         judged = judge_noise(as_bytes)
         white = judged.white
         if judged.deviation <= ROUNDING:
-            return _rotated(rotation, np.zeros(bands), judged.deviation * step)
+            return _rotated(rotation, np.zeros(bands), round(judged.deviation, 2) * step)
         if white:  # under texture, which can only have raised the measure
             sigmas = np.minimum(sigmas, judged.sigmas * step)
             deviation = _root_mean_square(sigmas)
         else:
-            sigmas, deviation = judged.sigmas * step, judged.deviation * step
+            sigmas, deviation = judged.sigmas * judged.caution * step, judged.deviation * step
     if not white:
         return _rotated(rotation, sigmas, deviation, white=False)
     return _rotated(rotation, sigmas, deviation, profile=profile, bounds=bounds)

@@ -10,8 +10,12 @@ from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import Textbook
 from pcaimage.denoising.tiles import to_pixels, working_type
 from pcaimage.metadata import Metadata
+from pcaimage.metrics import peak_of
 from pcaimage.picture import Picture
 from pcaimage.storage import converted
+
+# Evening the paper wipes out noise below this share of the peak, so `fast` leaves it to that.
+_PAPER_GRAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,11 @@ def _clean_page(picture: Picture, settings: DenoiseSettings) -> Denoised:
 
     def denoise(page: Picture) -> Picture:
         nonlocal found
+        if settings == DenoiseSettings(effort="fast") and page.pixels.dtype != bool:
+            noise = find_noise(page)
+            if noise.sigma < _PAPER_GRAIN * peak_of(page):
+                found = Denoised(page, noise.sigma, noise.white)
+                return page
         found = denoise_picture(page, settings)
         return found.picture
 

@@ -78,6 +78,16 @@ def test_a_scanned_pdf(run, noisy):
     assert error("scan.denoised.pdf") < 0.6 * error("scan.pdf")
 
 
+@pytest.mark.parametrize(("sigma", "is_denoised"), [(3, False), (15, True)])
+def test_a_fast_page_skips_faint_noise(records, images, sigma, is_denoised):
+    page = np.random.default_rng(0).normal(read(images / "text.png"), sigma).round().clip(0, 255)
+    Image.fromarray(np.uint8(page)).save("page.png")
+    (record,) = records("denoise page.png --page --effort fast")
+    assert record["sigma"] == pytest.approx(sigma, rel=0.4)
+    paper_only = pcaimage.denoise(read("page.png"), page=True, strength=0)
+    assert (read("page.denoised.png") != paper_only).any() == is_denoised
+
+
 def test_a_folder(run, noisy):
     run("denoise . -o out --effort fast --jobs 1")
     assert {path.name for path in Path("out").iterdir()} == {

@@ -105,6 +105,11 @@ class TestRealNoise:
         noisy = through_jpeg(add_noise(colour, 15), quality)
         assert psnr(denoise(noisy), colour) > psnr(noisy, colour) + gain
 
+    def test_a_rough_picture_is_not_made_worse(self, shared_data):
+        rocks = np.asarray(Image.open(shared_data / "kodak/kodim13.png"))[128:384, 256:512]
+        noisy = through_jpeg(add_noise(rocks, 10), 95)
+        assert psnr(denoise(noisy, effort="fast"), rocks) > psnr(noisy, rocks) + 0.3
+
     def test_grain(self, grey):
         grain = ndimage.gaussian_filter(add_noise(grey * 0, 1), 0.7)
         noisy = to_bytes(grey + grain * 10 / grain.std())
