@@ -73,7 +73,7 @@ def by_nl_means(noisy, sigma):
     import cv2
 
     cv2.setNumThreads(1)
-    return cv2.fastNlMeansDenoising(to_bytes(noisy), None, sigma * (0.8 if noisy.ndim == 3 else 1))
+    return cv2.fastNlMeansDenoising(to_bytes(noisy), None, sigma * (0.9 if noisy.ndim == 3 else 1))
 
 
 def print_table(title, header, rows):
