@@ -48,11 +48,10 @@ def make_pairs(
             continue
         writer = TileWriter((SIDE, SIDE), Tools(guided, drawn, False), EFFORT, trained)
         rebuilt = map(writer.write, planes, [step] * len(planes))
-        decoded = Decoded(*collect(writer, rebuilt, PLANES, (step, step), True), Sides())
+        decoded = Decoded(*collect(writer, rebuilt, len(planes), (step, step), True), Sides())
         features = features_of(*surround(tile, [(tile, decoded)]))[:, : CELLS + 2 * LAYERS]
-        errors = (
-            np.pad(planes, ((0, PLANES - len(planes)), (0, 0), (0, 0))) - decoded.planes
-        ) / step
+        errors = np.zeros((PLANES, SIDE, SIDE))
+        errors[: len(planes)] = (planes - decoded.planes) / step
         cells = errors.reshape(PLANES, CELLS, 2, CELLS, 2).transpose(1, 3, 0, 2, 4)
         inputs = torch.tensor(features * np.float32(2.0**-VALUE_BITS)).bfloat16()
         wanted = torch.tensor(cells.reshape(CELLS, CELLS, -1)).bfloat16()

@@ -17,10 +17,11 @@ from pcaimage.codec.planes.state import BLOCK, THIS_PLANE
 from pcaimage.codec.planes.writer import TileWriter
 from training.pictures import SIDE, Example
 
-EFFORT = Effort(tried=5, quantised=2, margin=0.4, split_floor=0.5, halving=1.0, matches=4)
+EFFORT = Effort(tried=4, quantised=3, margin=1, passes=0, split_floor=1, halving=2.5, matches=4)
 LOG_AREA = np.log2(np.append(WIDTH * HEIGHT, 1))
-# Small blocks are plentiful, so only this share of each shape's is kept.
-KEPT_SHARE = np.array([1, 1, 1, 1, 0.45, 0.45, 0.55, 0.14, 0.14, 0.2])
+# Small blocks are plentiful, so only these shares of each shape's are kept.
+KEPT_SHARE = np.array([1, 0.8, 0.8, 0.8, 0.25, 0.25, 0.25, 0.04, 0.04, 0.03])
+CHOSEN_SHARE = np.array([0.3, 1, 1, 0.5, 1, 1, 0.3, 0.25, 0.25, 0.1])
 LATER_PLANE_SHARE = 0.3  # most of their blocks are nearly empty and teach little
 
 
@@ -86,7 +87,7 @@ def _plausible(writer: TileWriter, shape: int, rng: np.random.Generator) -> np.n
 
 
 def harvest(model: np.ndarray, examples: Iterable[Example], only_chosen: bool) -> Harvest:
-    """Encode the examples; keep the blocks that were chosen, or all that might have been."""
+    """Encode the examples; keep the blocks that were chosen, and maybe some that nearly were."""
     rng, model = np.random.default_rng(0), model.view()
     model.flags.writeable = False  # as the shipped one is, so that its compiled kernels serve
     trained = model, projections_of(model)
@@ -103,11 +104,10 @@ def harvest(model: np.ndarray, examples: Iterable[Example], only_chosen: bool) -
             chosen = log[: writer.logged]
             chosen = chosen[(chosen["dx"] == 0) & (chosen["dy"] == 0)]
             for shape, samples in enumerate(found):
-                blocks = (
-                    chosen[chosen["shape"] == shape]
-                    if only_chosen
-                    else _plausible(writer, shape, rng)
-                )
+                blocks = chosen[chosen["shape"] == shape]
+                if not only_chosen:
+                    some = blocks[rng.random(len(blocks)) < CHOSEN_SHARE[shape]]
+                    blocks = np.concatenate([some, _plausible(writer, shape, rng)], dtype=BLOCK)
                 samples.append(_samples(writer, blocks, shape))
         after = np.diff(writer.state["counts"], prepend=0)
         halved = (after < before).any(axis=1, keepdims=True)

@@ -77,14 +77,18 @@ def surround(tile: Tile, around: list[tuple[Tile, Decoded]]) -> tuple[np.ndarray
     """A tile's first planes and notes with the filter's margin, from its neighbours or its edge."""
     height, width = (side + -side % CELL + 2 * MARGIN for side in tile.size)
     corner = tile.rows.start - MARGIN, tile.columns.start - MARGIN
-    planes = np.zeros((PLANES, height, width), np.int32)
-    count = min(len(around[0][1].planes), PLANES)
-    pieces = [(other, np.moveaxis(decoded.planes[:count], 0, 2)) for other, decoded in around]
-    _paste(np.moveaxis(planes[:count], 0, 2), corner, pieces, 1)
+    planes = np.empty((PLANES, height, width), np.int32)
+    for number, plane in enumerate(planes):
+        pieces = [(other, _plane_or_zeros(decoded.planes, number)) for other, decoded in around]
+        _paste(plane, corner, pieces, 1)
     noted: list[tuple[Tile, Any]] = [(other, decoded.notes) for other, decoded in around]
     notes = np.empty((height // CELL, width // CELL, noted[0][1].shape[2]), np.int32)
     _paste(notes, corner, noted, CELL)
     return planes, notes
+
+
+def _plane_or_zeros(planes: np.ndarray, number: int) -> np.ndarray:
+    return planes[number] if number < len(planes) else np.broadcast_to(0, planes.shape[1:])
 
 
 def _paste(

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,9 @@ SIZE_WINDOW = 0.97
 # AMPLE_PSNR. Rounding to whole samples can take most of that, so LEAST_LOSS is always left.
 RANK_LOSS, LEAST_LOSS, AMPLE_PSNR = 0.42, 0.15, 50.02
 TOP_QUALITY_PSNR = 50.0
+# A target is first sought at fast effort. At the same step, more effort gives these shares of it.
+SIZE_OVER_FAST = {"default": 0.976, "best": 0.972}
+ERROR_OVER_FAST = {"default": 0.95, "best": 0.936}
 
 
 class Encoded(NamedTuple):
@@ -125,9 +129,8 @@ def _reach_psnr(encoder: PageEncoder, decibels: float) -> Trial:
         )
     trial = _within_error(encoder, allowed, least)
     if trial.error > allowed:
-        raise SettingError(
-            f"this data can be stored at {_decibels_below(trial.error)} dB at most, not {decibels:g}"
-        )
+        most = _decibels_below(trial.error)
+        raise SettingError(f"this data can be stored at {most} dB at most, not {decibels:g}")
     return trial
 
 
@@ -138,13 +141,17 @@ def _decibels_below(error: float) -> float:
 def _within_error(encoder: PageEncoder, allowed: float, floor: float) -> Trial:
     """The coarsest encoding whose error is allowed; no step gets the error below `floor`."""
 
-    def attempt(step: float) -> tuple[float, Trial]:
-        trial = encoder.encode(step, measure=True)
+    def attempt(coder: PageEncoder, step: float) -> tuple[float, Trial]:
+        trial = coder.encode(step, measure=True)
         return max(trial.error - floor, 0), trial
 
-    curves = rate.predict(encoder, rate.step_grid(*encoder.step_range))
-    least = max(allowed * _error_at(PSNR_WINDOW) - floor, (allowed - floor) / 2)
-    return rate.seek(attempt, curves.steps, curves.errors, (least, allowed - floor))[1]
+    steps = rate.step_grid(*encoder.step_range)
+    errors = rate.predict(encoder, steps).errors
+    wanted = max(allowed * _error_at(PSNR_WINDOW) - floor, (allowed - floor) / 2), allowed - floor
+    if encoder.effort != "fast" and not floor:  # over a floor, the range is wide and easily hit
+        quick, share = encoder.at_fast_effort(), ERROR_OVER_FAST[encoder.effort]
+        errors = rate.rehearsed(lambda step: share * attempt(quick, step)[0], steps, errors, wanted)
+    return rate.seek(partial(attempt, encoder), steps, errors, wanted).result
 
 
 def _fit_size(pages: Iterator[Picture], settings: Settings, size: int) -> list[Trial]:
@@ -162,18 +169,24 @@ def _fit_size(pages: Iterator[Picture], settings: Settings, size: int) -> list[T
         return whole
     encoders = [part for part in parts if isinstance(part, PageEncoder)]
 
-    def attempt(step: float) -> tuple[float, list[Trial]]:
-        trials = [p.encode(step, False) if isinstance(p, PageEncoder) else p for p in parts]
-        return len(_file(trials).data), trials
-
     if encoders:
         ranges = np.array([encoder.step_range for encoder in encoders])
-        steps = rate.step_grid(ranges.min(), ranges.max())[::-1]
+        steps, wanted = rate.step_grid(ranges.min(), ranges.max())[::-1], (SIZE_WINDOW * size, size)
         fixed = sum(len(p.data) if isinstance(p, Trial) else p.fixed_bytes() for p in parts)
-        sizes = fixed + sum(rate.predict(encoder, steps).sizes for encoder in encoders)
-        found, trials = rate.seek(attempt, steps, sizes, (SIZE_WINDOW * size, size))
+        sizes = fixed + np.sum([rate.predict(encoder, steps).sizes for encoder in encoders], axis=0)
+        if settings.effort != "fast":
+            quick = [p if isinstance(p, Trial) else p.at_fast_effort() for p in parts]
+            share = SIZE_OVER_FAST[settings.effort]
+            sizes = rate.rehearsed(lambda step: share * _at(quick, step)[0], steps, sizes, wanted)
+        found, trials, _ = rate.seek(partial(_at, parts), steps, sizes, wanted)
     else:
-        found, trials = attempt(0)
+        found, trials = _at(parts, 0)
     if found > size:
         raise SettingError(f"the smallest file possible has {found:,} bytes, more than {size:,}")
     return trials
+
+
+def _at(parts: list[Trial | PageEncoder], step: float) -> tuple[float, list[Trial]]:
+    """The file's size and its pages, with those that are not yet coded at this step."""
+    trials = [part if isinstance(part, Trial) else part.encode(step, False) for part in parts]
+    return len(_file(trials).data), trials

@@ -1,6 +1,7 @@
 """Encodes one page at a given step, and measures what came of it."""
 
 import math
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -27,10 +28,15 @@ from pcaimage.parallel import map_tiles
 from pcaimage.storage import release
 
 EFFORTS = {
-    "fast": Effort(tried=2, quantised=1, margin=0, split_floor=2, halving=0, matches=4),
-    "default": Effort(tried=6, quantised=3, margin=0.4, split_floor=0.5, halving=1, matches=16),
-    "best": Effort(tried=24, quantised=12, margin=2, split_floor=0, halving=9, matches=128),
+    "fast": Effort(tried=1, quantised=1, margin=0, passes=0, split_floor=4, halving=0, matches=4),
+    "default": Effort(
+        tried=5, quantised=4, margin=1, passes=1, split_floor=1, halving=2, matches=16
+    ),
+    "best": Effort(
+        tried=20, quantised=18, margin=5, passes=2, split_floor=0, halving=9, matches=128
+    ),
 }
+LATER_PLANE_STEPS = {"psnr": 0.92, "visual": 1.0}  # of an ordinary picture, over its first plane's
 LOSSLESS_STEP = 0.125  # in units: errors stay below a half, and rounding removes them
 FILTERED_STEP = 0.6  # finer steps leave less error than rounding does
 KEPT_VARIANCE = 0.1  # in squared steps: a weaker component does not pay for its basis
@@ -56,12 +62,14 @@ class PageEncoder:
 
     def __init__(self, source: Source, settings: Settings, k: int | None) -> None:
         """Without k, the page keeps the components that pay at each step."""
-        self.source, self.k, self._effort = source, k, EFFORTS[settings.effort]
+        self.source, self.k, self.effort = source, k, settings.effort
         picture, layout = source.picture, source.layout
         measured = picture.pixels.dtype.kind == "f" or picture.colour == "bands"
         for_psnr = measured or settings.psnr or (k is not None and not settings.has_target)
         self.tune = settings.tune or ("psnr" if for_psnr else "visual")
-        self.peak_units = math.ldexp(source.peak, -source.units.exponent)
+        with np.errstate(over="ignore"):  # a flat page's peak, or a given one, can be anything
+            peak_units = np.ldexp(source.peak, -source.units.exponent)
+        self.peak_units = float(np.clip(peak_units, 1e-12, 1e24))
         finest = max(LOSSLESS_STEP, 2.0 ** (1 - source.score_bits))
         self.step_range = finest / self.peak_units, LARGEST_STEP / self._fixed_peak
         self._header = Header(
@@ -102,12 +110,17 @@ class PageEncoder:
         data = container.page_bytes(header, tiles)
         return Trial(data, PageReport(k, kept, header.method), _mean(errors))
 
+    def at_fast_effort(self) -> "PageEncoder":
+        quick = copy(self)
+        quick.effort, quick._partitions, quick._searched_step = "fast", {}, math.inf
+        return quick
+
     def fixed_bytes(self) -> int:
         """About how much of the page's size no step can change."""
         return len(container.page_bytes(self._header, self._sides))
 
     def truncation_error(self) -> float:
-        """The error of keeping k components with nothing else lost, but for the dtype's rounding."""
+        """The error of keeping k components exactly, after rounding to the dtype."""
         parameters = self._parameters(0)
 
         def error(tile: Tile) -> tuple[float, int]:
@@ -121,11 +134,11 @@ class PageEncoder:
         mean, components, variances = source.fit
         k = len(components) if self.k is None else min(self.k, len(components))
         if self.k is None and not source.is_ordinary:
-            k = min(k, np.count_nonzero(variances > KEPT_VARIANCE * units**2))
+            k = min(k, int(np.sum(variances > KEPT_VARIANCE * units**2)))
         check_basis_size(source.layout, source.shape, k)
         norms = np.sqrt(source.samples * np.append(1, variances[:k]))
         basis = Basis.rounded(mean, components[:k], norms, units, source.score_bits)
-        later = visual.LATER_PLANE_STEP if self._is_visual else 1
+        later = LATER_PLANE_STEPS[self.tune] if source.is_ordinary else 1
         steps = np.rint(step * self._fixed_peak * np.array([1, later])).clip(1, LARGEST_STEP)
         strength = FULL_STRENGTH if source.is_ordinary and units > FILTERED_STEP else 0
         return Parameters(source.units, (int(steps[0]), int(steps[1])), strength, basis)
@@ -143,12 +156,11 @@ class PageEncoder:
 
     def _write_tile(self, tile: Tile, parameters: Parameters, keep: bool) -> tuple[bytes, Decoded]:
         planes, steps = self._score_planes(tile, parameters.basis), parameters.steps
-        k = len(planes)
         while len(planes) and np.abs(planes[-1]).max() < steps[1] // AREA:  # no block would code
             planes = planes[:-1]
         by_pixel = self.source.layout.method == "bands" and len(planes) > 0
         tools = Tools(by_pixel, by_pixel and _looks_drawn(planes[0]), by_pixel and self._is_visual)
-        writer = TileWriter(planes.shape[1:], tools, self._effort)
+        writer = TileWriter(planes.shape[1:], tools, EFFORTS[self.effort])
         if tools.varies:
             level = self._fixed_peak / 255 * math.sqrt(self.source.length / 3)
             writer.step_offsets()[:] = visual.step_offsets(planes[0], level, steps[0])
@@ -162,14 +174,14 @@ class PageEncoder:
             return rebuilt
 
         noting = keep and bool(parameters.filter_strength)
-        rebuilt = collect(writer, map(write, range(len(planes))), k, steps, noting)
+        rebuilt = collect(writer, map(write, range(len(planes))), len(planes), steps, noting)
         data = self._sides[tile.number] + plane_header(tools, len(planes)) + writer.finish()
         return data, Decoded(*rebuilt, Sides())
 
     def _tile_error(self, tile: Tile, pixels: np.ndarray, _: object = None) -> tuple[float, int]:
         picture, window = self.source.picture, (tile.rows, tile.columns)
         invalid = picture.invalid(*window)
-        valid = pixels.size - (0 if invalid is None else np.count_nonzero(invalid))
+        valid = pixels.size - (0 if invalid is None else int(invalid.sum()))
         original = np.atleast_3d(picture.pixels[window])
         decibels = metrics.psnr(original, pixels, self.source.peak, invalid)
         release(picture.pixels)
@@ -182,4 +194,4 @@ def _mean(errors: list[tuple[float, int]]) -> float:
 
 def _looks_drawn(plane: np.ndarray) -> bool:
     rows = plane[::4]
-    return np.count_nonzero(rows[:, 1:] == rows[:, :-1]) > DRAWN_SHARE * rows.size
+    return int(np.sum(rows[:, 1:] == rows[:, :-1])) > DRAWN_SHARE * rows.size

@@ -24,7 +24,8 @@ MOSAIC_VALUES = 150_000
 
 class Source:
     def __init__(self, picture: Picture, settings: Settings) -> None:
-        self.picture, self.shape = picture, (*picture.pixels.shape[:2], picture.bands)
+        self.picture = picture
+        self.shape = (picture.pixels.shape[0], picture.pixels.shape[1], picture.bands)
         method = settings.method or (None if settings.fixes_components else "bands")
         layout = Layout.for_k(picture.bands, method, settings.patch)
         self.layout = layout if layout.method == "patches" else Layout(layout.method, 1)

@@ -22,7 +22,7 @@ ACTIVITY_BOUNDS = 2 ** np.arange(12)
 
 
 class Decoded(NamedTuple):
-    planes: np.ndarray  # (k, height, width)
+    planes: np.ndarray  # (count, height, width); those that a tile leaves out are 0
     notes: np.ndarray | None  # for the post filter, by cell
     sides: Sides
 
@@ -34,8 +34,8 @@ def plane_header(tools: Tools, planes: int) -> bytes:
 def collect(
     coder: TileCoder, planes: Iterable[np.ndarray], k: int, steps: tuple[int, int], noting: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Copy planes as the coder yields them, adding zeros up to k, with the post filter's notes."""
-    stack = np.zeros((k, *coder.shape), np.int32)
+    """Copy planes as the coder yields them, k in all, with the post filter's notes."""
+    stack = np.empty((k, *coder.shape), np.int32)
     down, across = (-(-side // CELL) for side in coder.shape)
     notes = np.zeros((down, across, len(NOTES)), np.int32)
     notes[..., 2:4] = AREA
@@ -63,5 +63,6 @@ def read_tile(data: Buffer, header: Header, parameters: Parameters, tile: Tile, 
     tools = Tools(guided=bool(flags & 1), copies=bool(flags & 2), varies=bool(flags & 4))
     shape = plane_shape(Layout(header.method, header.patch), tile.size)
     coder, steps = TileReader(bytes(reader.rest()), shape, tools), parameters.steps
-    planes = (coder.read(steps[min(number, 1)]) for number in range(min(stored, k)))
+    k = min(stored, k)
+    planes = (coder.read(steps[min(number, 1)]) for number in range(k))
     return Decoded(*collect(coder, planes, k, steps, bool(parameters.filter_strength)), sides)

@@ -2,28 +2,35 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from pcaimage.errors import PictureError
 from pcaimage.picture import Picture
 from pcaimage.storage import strips
 
 RANGE_BITS = 23  # a page's values span at most this many bits of units
 UNIT_LIMIT = 2**30
+WIDEST_SPAN = 1e300  # leaves room for errors and their sums in float64
 
 
 @dataclass(frozen=True)
 class Units:
     """A sample is `origin + units * 2 ** exponent`."""
 
-    origin: np.generic  # of the page's dtype
+    origin: Any  # a scalar of the page's dtype
     exponent: int
 
     @classmethod
     def spanning(cls, low: np.generic, high: np.generic) -> "Units":
         if low.dtype.kind == "f":
-            half_range = float(high) / 2 - float(low) / 2  # the whole might overflow
-            return cls(low, math.frexp(half_range)[1] + 1 - RANGE_BITS if half_range else 0)
+            span = float(high) - float(low)
+            if span > WIDEST_SPAN:
+                raise PictureError(
+                    f"values from {low:g} to {high:g} are too far apart: mark gaps with NaN"
+                )
+            return cls(low, math.frexp(span)[1] - RANGE_BITS if span else 0)
         if low.dtype.itemsize <= 2:
             return cls(low.dtype.type(0), 0)
         return cls(low, max((int(high) - int(low)).bit_length() - RANGE_BITS, 0))

@@ -11,9 +11,8 @@ STEPS = {
     "visual": (60, 26, 13.5, 8.6, 5.8, 3.5, 2.5, 1.0),
     "psnr": (60, 26, 13.5, 8.6, 5.8, 3.5, 2.5, 1.2),
 }
-LATER_PLANE_STEP = 1.0  # times the first plane's
 MASKING = 0.3  # the step follows this power of an area's contrast
-NEUTRAL_CONTRAST = 5.0  # for a peak of 255
+NEUTRAL_CONTRAST = 15.0  # for a peak of 255
 CONTRAST_FLOOR = 1.0
 OFFSETS_PER_OCTAVE = 5
 TRANSPARENT_STEP = 1.25  # at or below it no error shows, and every area gets the same
@@ -37,4 +36,4 @@ def step_offsets(plane: np.ndarray, level: float, step: float) -> np.ndarray:
 
 def _block_means(values: np.ndarray, side: int) -> np.ndarray:
     rows = values.reshape(-1, side, values.shape[1]).sum(axis=1)
-    return sum(rows[:, offset::side] for offset in range(side)) / side**2
+    return np.sum([rows[:, offset::side] for offset in range(side)], axis=0) / side**2

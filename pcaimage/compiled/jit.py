@@ -26,8 +26,8 @@ def _source_digest(folder: Path) -> str:
 
 
 @cache
-def _announce_compiling() -> None:
-    logging.getLogger(__name__).info("First run: compiling kernels. Later runs start at once.")
+def _announce_compiling(advice: str) -> None:
+    logging.getLogger(__name__).info(f"First run: compiling kernels. {advice}")
 
 
 class _FolderStamp:
@@ -58,8 +58,13 @@ class _Cache(caching.FunctionCache):
         with self._guard_against_spurious_io_errors():
             compiled = self._load_overload(signature, context)
         if compiled is None:
-            _announce_compiling()
+            _announce_compiling("Later runs start at once.")
         return compiled
+
+
+class _NoCache(caching.NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce_compiling("No cache folder is writable: set NUMBA_CACHE_DIR to do it only once.")
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
@@ -72,6 +77,7 @@ def kernel(*, fastmath: bool = False) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         dispatcher = _compile(function, nogil=True, fastmath=fastmath)
+        dispatcher._cache = _NoCache()
         with suppress(RuntimeError):  # no folder is writable: compile in each process
             dispatcher._cache = _Cache(function)
         return dispatcher

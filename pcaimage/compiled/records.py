@@ -11,7 +11,7 @@ CACHE_LINE = 64  # a vector that straddles two lines loads at half the speed
 
 def record_type(*fields: tuple[Any, ...]) -> np.dtype:
     """A structured dtype whose array fields each start on a cache line."""
-    layout: dict[str, Any] = {"names": [], "formats": [], "offsets": []}
+    layout: Any = {"names": [], "formats": [], "offsets": []}
     end = 0
     for name, *kind in fields:
         dtype = np.dtype(tuple(kind) if len(kind) > 1 else kind[0])
@@ -19,7 +19,8 @@ def record_type(*fields: tuple[Any, ...]) -> np.dtype:
         for column, value in zip(layout.values(), (name, dtype, start), strict=True):
             column.append(value)
         end = start + dtype.itemsize
-    return np.dtype({**layout, "itemsize": end + -end % CACHE_LINE}, align=True)
+    layout["itemsize"] = end + -end % CACHE_LINE
+    return np.dtype(layout, align=True)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 The operations are generic LLVM vector instructions, which LLVM splits to fit any processor.
 Vectors take `+ - *` and, by element type, `/` or `& | >> <<`; the right operand may be a scalar.
-Indices count elements of the flattened, C-contiguous array and are not checked.
+Indices count elements of the flattened, C-contiguous array; NUMBA_BOUNDSCHECK=1 checks
+them, but for those of `gather`.
 """
 
 import operator
@@ -10,27 +11,29 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+Vector = Any  # what kernels annotate a vector as
 _INDEX = ir.IntType(32)
 
 
-class Vector(types.Type):
+class VectorType(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Vector({dtype})")
 
 
-@register_model(Vector)
+@register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, LANES))
 
 
-def _is_float(vector: Vector) -> bool:
+def _is_float(vector: VectorType) -> bool:
     return isinstance(vector.dtype, types.Float)
 
 
@@ -38,8 +41,8 @@ def _lanes(indices: list[int]) -> Any:
     return ir.Constant(ir.VectorType(_INDEX, LANES), indices)
 
 
-def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
-    if isinstance(given, Vector):
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
+    if isinstance(given, VectorType):
         return value
     empty = ir.Constant(context.get_value_type(wanted), None)
     scalar = context.cast(builder, value, given, wanted.dtype)
@@ -47,15 +50,19 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     return builder.shuffle_vector(first, empty, _lanes([0] * LANES))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int = LANES) -> Any:
     array = signature.args[0]
     data = context.make_array(array)(context, builder, arguments[0]).data
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    vector = context.get_value_type(Vector(array.dtype))
+    if config.BOUNDSCHECK:  # numba's own checks stop at single elements
+        size = context.make_array(array)(context, builder, arguments[0]).nitems
+        for end in (index, builder.add(index, index.type(count - 1))):
+            cgutils.do_boundscheck(context, builder, end, size)
+    vector = context.get_value_type(VectorType(array.dtype))
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
-def _choose(builder: Any, vector: Vector, left: Any, right: Any, less: Any, other: Any) -> Any:
+def _choose(builder: Any, vector: VectorType, left: Any, right: Any, less: Any, other: Any) -> Any:
     compare = builder.fcmp_ordered if _is_float(vector) else builder.icmp_signed
     return builder.select(compare("<", left, right), less, other)
 
@@ -67,7 +74,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=1)
 
-    return Vector(array.dtype)(array, index), emit
+    return VectorType(array.dtype)(array, index), emit
 
 
 @intrinsic
@@ -77,13 +84,13 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
 
-    return types.void(array, index, Vector(array.dtype)), emit
+    return types.void(array, index, VectorType(array.dtype)), emit
 
 
 @intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     """A vector with `scalar` in every lane."""
-    vector = Vector(types.unliteral(scalar))
+    vector = VectorType(types.unliteral(scalar))
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return _as_vector(context, builder, arguments[0], scalar, vector)
@@ -94,7 +101,7 @@ def splat(_: Any, scalar: Any) -> Any:
 @intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """Convert between signed integers, or between those and floats (rounding towards zero)."""
-    result = Vector(dtype.dtype)
+    result = VectorType(dtype.dtype)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         if _is_float(vector) != _is_float(result):
@@ -109,7 +116,7 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 @intrinsic
 def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
     """The same bits read as another type of the same width."""
-    result = Vector(dtype.dtype)
+    result = VectorType(dtype.dtype)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(result))
@@ -148,7 +155,7 @@ def _lanewise(combine: Callable[..., Any]) -> Any:
             other = _as_vector(context, builder, arguments[1], right, left)
             return combine(builder, left, arguments[0], other)
 
-        return None if isinstance(right, Vector) and right != left else (left(left, right), emit)
+        return None if isinstance(right, VectorType) and right != left else (left(left, right), emit)
 
     return apply
 
@@ -169,7 +176,7 @@ def _across_lanes(combine: Callable[..., Any]) -> Any:
 
 
 def _instruction(for_floats: str, for_integers: str) -> Callable[..., Any]:
-    def combine(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+    def combine(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
         if _is_float(vector):
             return getattr(builder, for_floats)(left, right, flags=["contract"])
         return getattr(builder, for_integers)(left, right)
@@ -177,11 +184,11 @@ def _instruction(for_floats: str, for_integers: str) -> Callable[..., Any]:
     return combine
 
 
-def _smaller(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+def _smaller(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
     return _choose(builder, vector, left, right, left, right)
 
 
-def _larger(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+def _larger(builder: Any, vector: VectorType, left: Any, right: Any) -> Any:
     return _choose(builder, vector, right, left, left, right)
 
 
@@ -219,7 +226,7 @@ def _define_operator(name: str, for_floats: str, for_integers: str) -> None:
     combine = _instruction(for_floats, for_integers)
 
     def result_type(left: Any, right: Any) -> Any:
-        fits = isinstance(left, Vector) and (right == left or isinstance(right, types.Number))
+        fits = isinstance(left, VectorType) and (right == left or isinstance(right, types.Number))
         return left if fits else None
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -229,8 +236,8 @@ def _define_operator(name: str, for_floats: str, for_integers: str) -> None:
 
     for operation in (getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")):
         type_callable(operation)(lambda _: result_type)
-        lower_builtin(operation, Vector, Vector)(emit)
-        lower_builtin(operation, Vector, types.Number)(emit)
+        lower_builtin(operation, VectorType, VectorType)(emit)
+        lower_builtin(operation, VectorType, types.Number)(emit)
 
 
 _define_operator("add", "fadd", "add")
@@ -246,7 +253,7 @@ _define_operator("rshift", "", "ashr")
 @intrinsic
 def gather(_: Any, array: Any, indices: Any) -> Any:
     """The element at each lane's index."""
-    result = Vector(array.dtype)
+    result = VectorType(array.dtype)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
@@ -267,15 +274,16 @@ def pair_products(_: Any, weights: Any, at: Any, inputs: Any, index: Any) -> Any
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def read(first: int, kind: Any) -> Any:
+        def read(first: int, kind: Any, count: int) -> Any:
             operands = types.void(*signature.args[first : first + 2])
-            address = _address(context, builder, operands, arguments[first : first + 2])
+            address = _address(context, builder, operands, arguments[first : first + 2], count)
             return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
         narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-        pairs = _as_vector(context, builder, read(2, _INDEX), types.int32, signature.return_type)
+        pairs = _as_vector(context, builder, read(2, _INDEX, 2), types.int32, signature.return_type)
         products = builder.mul(
-            builder.sext(read(0, narrow), wide), builder.sext(builder.bitcast(pairs, narrow), wide)
+            builder.sext(read(0, narrow, 2 * LANES), wide),
+            builder.sext(builder.bitcast(pairs, narrow), wide),
         )
         even, odd = (_lanes(list(range(first, 2 * LANES, 2))) for first in (0, 1))
         return builder.add(
@@ -283,4 +291,4 @@ def pair_products(_: Any, weights: Any, at: Any, inputs: Any, index: Any) -> Any
             builder.shuffle_vector(products, products, odd),
         )
 
-    return Vector(types.int32)(weights, at, inputs, index), emit
+    return VectorType(types.int32)(weights, at, inputs, index), emit

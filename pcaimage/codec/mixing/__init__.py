@@ -38,7 +38,7 @@ def mix(
     length = rows.shape[1]
     if length % (2 * LANES):
         rows = np.pad(rows, ((0, 0), (0, -length % (2 * LANES))))
-    weights, rows = (np.require(matrix, np.int32, "CW") for matrix in (weights, rows))
+    weights, rows = (np.require(matrix, np.int32, ["C", "W"]) for matrix in (weights, rows))
     outputs = np.empty((len(weights), rows.shape[1]), np.int32)
     _mix(weights, np.array(offsets, np.int64), rows, outputs, shift, bounds)
     return outputs[:, :length]

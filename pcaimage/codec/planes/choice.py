@@ -15,11 +15,12 @@ from pcaimage.codec.planes.model import (
 )
 from pcaimage.codec.planes.rangecoder import LANE_NUMBERS
 from pcaimage.codec.planes.scores import project, read_residual, read_terms, to_int16
-from pcaimage.codec.planes.search import UNAFFORDABLE, Search, cost_of_odds, log2
+from pcaimage.codec.planes.search import UNAFFORDABLE, Search, adopt, cost_of_odds, log2
 from pcaimage.codec.planes.shapes import CLASSES, MOST_CLASSES, MOST_TERMS, PADDED_CONTEXT, TERMS
 from pcaimage.codec.planes.state import Block, Coder
 from pcaimage.codec.planes.trellis import choose_levels
 from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import f32, i32, i64
 from pcaimage.compiled.simd import (
     LANES,
     convert,
@@ -38,7 +39,8 @@ ROUGH_KNEE = 3.5
 ROUGH_GAIN = (0.28 + 0.035 * np.log2(1 + np.arange(MOST_TERMS))).astype(np.float32)
 RANKER_CONTEXT_SHARE = 0.5  # how much the context's scale counts beside the residual's
 RANKER_FLOOR = 4.0  # in squared steps; it lets the ranker see how faint a block is
-PRIOR_WEIGHT = 0.5  # of the prior's logits beside the ranker's
+CLASS_WEIGHT = f32(1.4)  # rough costs exaggerate the differences between classes
+PRIOR_WEIGHT = 0.8  # of the prior's logits beside the ranker's
 STRUCK_OFF = -(1 << 30)
 
 
@@ -46,7 +48,7 @@ STRUCK_OFF = -(1 << 30)
 def _rank_classes(coder: Coder, model: Model, search: Search, shape: int, energy: float) -> None:
     """Set `ranks` from class 0's residual and the context; a rank's low bits are its class."""
     terms, length, hidden = TERMS[shape], PADDED_CONTEXT[shape], RANKER_HIDDEN[shape]
-    contrast = np.float32(coder.scale / coder.step)
+    contrast = f32(coder.scale / coder.step)
     size = np.sqrt(energy + RANKER_CONTEXT_SHARE * contrast * contrast + RANKER_FLOOR)
     for at in range(0, terms, LANES):
         store(search.narrow, at, to_int16(load(search.residual, at) * (2**CONTEXT_BITS / size)))
@@ -54,7 +56,7 @@ def _rank_classes(coder: Coder, model: Model, search: Search, shape: int, energy
         context = convert(load(coder.context, at), np.float32)
         store(search.narrow, terms + at, to_int16(context * (contrast / size)))
 
-    start, middle = np.int64(0), np.int64(64)
+    start, middle = i64(0), i64(64)
     multiply(model.ranker_in[shape], start, search.narrow, terms + length, coder.sums, hidden)
     for at in range(0, hidden, LANES):
         sums = load(coder.sums, at) >> (CONTEXT_BITS + NETWORK_BITS - LOGIT_BITS)
@@ -77,7 +79,7 @@ def _rank_classes(coder: Coder, model: Model, search: Search, shape: int, energy
 
 @routine(inline=True)
 def _take_best_ranked(search: Search, shape: int) -> int:
-    best = splat(np.int32(STRUCK_OFF))
+    best = splat(i32(STRUCK_OFF))
     for at in range(0, CLASSES[shape], LANES):
         best = maximum(best, load(search.ranks, at))
     label = highest(best) & (MOST_CLASSES - 1)
@@ -87,7 +89,7 @@ def _take_best_ranked(search: Search, shape: int) -> int:
 
 @routine(inline=True)
 def rough_cost(scores: np.ndarray, terms: int) -> float:
-    sums = splat(np.float32(0))
+    sums = splat(f32(0))
     for at in range(0, terms, LANES):
         squares = load(scores, at) * load(scores, at)
         sums += minimum(log2(squares * ROUGH_KNEE + 1) * load(ROUGH_GAIN, at), squares)
@@ -99,7 +101,7 @@ def choose_class(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, block: Block
 ) -> float:
     """Set the class, count and levels of a block that does not copy; return its cost."""
-    shape, trial = np.int64(block.shape), search.trial
+    shape, trial = i64(block.shape), search.trial
     trial.x, trial.y, trial.shape, trial.label = block.x, block.y, shape, 0
     trial.dx = trial.dy = 0
     read_context(coder, trial)
@@ -116,7 +118,7 @@ def choose_class(
         energy = read_residual(coder, model, search, trial)
         project(coder, model, search, projections, trial, energy, search.scores[number])
         rough = rough_cost(search.scores[number], TERMS[shape])
-        search.rough_costs[number] = rough + search.class_costs[trial.label]
+        search.rough_costs[number] = rough + CLASS_WEIGHT * search.class_costs[trial.label]
 
     cheapest = worth_trying = UNAFFORDABLE
     for _ in range(min(search.quantised, tried)):
@@ -137,12 +139,3 @@ def choose_class(
             cheapest = cost
             adopt(block, trial)
     return cheapest + left_out
-
-
-@routine(inline=True)
-def adopt(block: Block, other: Block) -> None:
-    """Copy a block, but for the levels past its count."""
-    block.x, block.y, block.shape, block.label = other.x, other.y, other.shape, other.label
-    block.count, block.dx, block.dy = other.count, other.dx, other.dy
-    for at in range(0, other.count, LANES):
-        store(block.levels, at, load(other.levels, at))

@@ -17,6 +17,7 @@ from pcaimage.codec.planes.shapes import (
 )
 from pcaimage.codec.planes.state import THIS_PLANE, Block, Coder
 from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import i32, i64, u64
 from pcaimage.compiled.simd import (
     LANES,
     convert,
@@ -47,7 +48,7 @@ def coding_order(x: int, y: int) -> int:
 def cell_at(coder: Coder, plane: int, x: int, y: int) -> Any:
     """The cell of a sample, which may lie just above or left of the plane; else the nearest."""
     x, y = min(x, coder.width - 1), min(y, coder.height - 1)
-    return coder.cells[plane, np.uint64(((y >> 2) + 1) * coder.cell_stride + (x >> 2) + 1)]
+    return coder.cells[plane, u64(((y >> 2) + 1) * coder.cell_stride + (x >> 2) + 1)]
 
 
 @routine(inline=True)
@@ -107,18 +108,18 @@ def _read_border(coder: Coder, block: Block, plane: np.ndarray, border: np.ndarr
         at += across + 2
     for row in range(down):
         start = min(y + row, bottom) * stride + x
-        border[at + row] = plane[np.uint64(start - 1)] if x else corner
-        border[at + down + row] = plane[np.uint64(start - 2)] if x else corner
+        border[at + row] = plane[u64(start - 1)] if x else corner
+        border[at + down + row] = plane[u64(start - 2)] if x else corner
 
     length = CONTEXT[shape]
-    sums = splat(np.int64(0))
-    store(border, length, splat(np.int32(0)))
+    sums = splat(i64(0))
+    store(border, length, splat(i32(0)))
     for at in range(0, length, LANES):
         sums += convert(load(border, at), np.int64)
     mean = total(sums) // length
     for at in range(0, length, LANES):
         store(border, at, load(border, at) - mean)
-    store(border, length, splat(np.int32(0)))
+    store(border, length, splat(i32(0)))
     return mean
 
 
@@ -126,7 +127,7 @@ def _read_border(coder: Coder, block: Block, plane: np.ndarray, border: np.ndarr
 def _remove_guide(coder: Coder, length: int) -> int:
     """Take from the border the multiple of the first plane's that fits best; return the gain."""
     border, guide = coder.border[0], coder.border[1]
-    product = energy = splat(np.int64(0))
+    product = energy = splat(i64(0))
     for at in range(0, length, LANES):
         guiding = convert(load(guide, at), np.int64)
         product += guiding * convert(load(border, at), np.int64)
@@ -155,9 +156,9 @@ def read_context(coder: Coder, block: Block) -> None:
                 store(coder.base, row * width + column, share + mean)
     else:
         for at in range(0, width * height, LANES):
-            store(coder.base, at, splat(np.int32(mean)))
+            store(coder.base, at, splat(i32(mean)))
 
-    peak = splat(np.int32(0))
+    peak = splat(i32(0))
     for at in range(0, length, LANES):
         values = load(coder.border, at)
         peak = maximum(peak, maximum(values, values * -1))
@@ -191,6 +192,6 @@ def mark_cells(coder: Coder, block: Block) -> None:
     for y in range(block.y, block.y + height, CELL):
         first = ((y >> 2) + 1) * coder.cell_stride + (block.x >> 2) + 1
         for number in range(first, first + width // CELL):
-            cell = coder.cells[THIS_PLANE, np.uint64(number)]
+            cell = coder.cells[THIS_PLANE, u64(number)]
             cell.shape, cell.label, cell.activity = block.shape, block.label, activity
             cell.dx, cell.dy = block.dx, block.dy

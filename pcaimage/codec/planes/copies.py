@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from pcaimage.codec.planes.choice import adopt
 from pcaimage.codec.planes.context import can_copy, read_copy
 from pcaimage.codec.planes.model import COPY_COUNT_ROWS, SYMBOLS, VECTOR_ROWS, Model
 from pcaimage.codec.planes.rangecoder import LANE_NUMBERS
 from pcaimage.codec.planes.scores import project, read_residual, read_terms
-from pcaimage.codec.planes.search import HASH_BITS, UNAFFORDABLE, Search
+from pcaimage.codec.planes.search import HASH_BITS, UNAFFORDABLE, Search, adopt
 from pcaimage.codec.planes.shapes import AREA, HEIGHT, WIDTH
 from pcaimage.codec.planes.state import Block, Coder
 from pcaimage.codec.planes.syntax import NEW_VECTOR, NO_COPY, list_vectors, offset_symbol
 from pcaimage.codec.planes.trellis import choose_levels
 from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import f32, i32, i64
 from pcaimage.compiled.simd import LANES, convert, load, splat, store, total, where_less
 
 WINDOWS = np.array([4, 8])  # the sides of the squares of source samples that are hashed
@@ -31,9 +31,9 @@ def hash_windows(coder: Coder, search: Search) -> None:
         for y in range(coder.height):
             for at in range(y * stride, y * stride + coder.width, LANES):
                 corner = load(source, at)
-                mixed = varied = splat(np.int32(0))
+                mixed = varied = splat(i32(0))
                 for row in range(min(side, coder.height - y)):
-                    line = splat(np.int32(0))
+                    line = splat(i32(0))
                     for column in range(side):
                         samples = load(source, at + row * stride + column)
                         line = (line << 5) - line + samples
@@ -61,10 +61,10 @@ def offer_area(coder: Coder, search: Search, area_x: int, area_y: int) -> None:
 @routine()
 def _copy_error(coder: Coder, search: Search, block: Block, offset: int, enough: float) -> float:
     """The weighted squared error of a copy from `offset` samples away, or `enough` or more."""
-    width, weight = WIDTH[block.shape], np.float32(ERROR_WEIGHT / coder.step**2)
-    lanes, error = load(LANE_NUMBERS, 0), np.float32(0)
+    width, weight = WIDTH[block.shape], f32(ERROR_WEIGHT / coder.step**2)
+    lanes, error = load(LANE_NUMBERS, 0), f32(0)
     for y in range(block.y, block.y + HEIGHT[block.shape], 4):
-        sums = splat(np.float32(0))
+        sums = splat(f32(0))
         for row in range(y, y + 4):
             for at in range(
                 row * coder.stride + block.x, row * coder.stride + block.x + width, LANES
@@ -83,7 +83,7 @@ def _copy_error(coder: Coder, search: Search, block: Block, offset: int, enough:
 def _vector_cost(search: Search, dx: int, dy: int) -> float:
     across, down = offset_symbol(dx), offset_symbol(dy)
     symbols = search.costs[VECTOR_ROWS, down] + search.costs[VECTOR_ROWS + 1 + (dy != 0), across]
-    return symbols + np.float32(across + down) * search.price
+    return symbols + f32(across + down) * search.price
 
 
 @routine(inline=True)
@@ -109,11 +109,11 @@ def consider_copy(
     trial, row = search.trial, list_vectors(coder, block)
     cost += search.costs[row, NO_COPY]
     best, vector_cost = cost, UNAFFORDABLE
-    table = np.int64(min(WIDTH[block.shape], HEIGHT[block.shape]) >= WINDOWS[1])
+    table = i64(min(WIDTH[block.shape], HEIGHT[block.shape]) >= WINDOWS[1])
     place, match = _first_match(coder, search, block, table)
     for number in range(NEW_VECTOR - 1 + search.matches):
         if number < NEW_VECTOR - 1:
-            dx, dy = np.int64(coder.vectors[number, 0]), np.int64(coder.vectors[number, 1])
+            dx, dy = i64(coder.vectors[number, 0]), i64(coder.vectors[number, 1])
             naming = search.costs[row, number + 1]
         elif match:
             dx = (match - 1) % coder.stride - place % coder.stride

@@ -4,12 +4,13 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import i32, i64
 from pcaimage.compiled.simd import LANES, Vector, maximum, minimum, pair_products, splat, store
 
 
 @routine(inline=True)
 def floor_log2(value: int) -> int:
-    return 63 - leading_zeros(np.int64(value))
+    return 63 - leading_zeros(i64(value))
 
 
 @routine(inline=True)
@@ -30,7 +31,7 @@ def multiply(
 ) -> None:
     """`sums = matrix @ inputs` in wrapping int32, for an interleaved matrix at `weights[at:]`."""
     for row in range(0, rows, LANES):
-        a = b = c = d = splat(np.int32(0))  # four chains hide the multiplier's latency
+        a = b = c = d = splat(i32(0))  # four chains hide the multiplier's latency
         for column in range(0, columns, 8):
             a += pair_products(weights, at, inputs, column)
             b += pair_products(weights, at + 32, inputs, column + 2)

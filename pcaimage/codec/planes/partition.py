@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from pcaimage.codec.planes.choice import adopt, choose_class
+from pcaimage.codec.planes.choice import choose_class
 from pcaimage.codec.planes.context import is_copy, read_context, read_copy
 from pcaimage.codec.planes.copies import consider_copy
 from pcaimage.codec.planes.model import Model
-from pcaimage.codec.planes.search import UNAFFORDABLE, Search
+from pcaimage.codec.planes.search import UNAFFORDABLE, Search, adopt
 from pcaimage.codec.planes.shapes import COLUMNS, QUARTERS, ROWS, SMALLEST, WHOLE, WIDTH
 from pcaimage.codec.planes.state import Block, Coder
 from pcaimage.codec.planes.syntax import split_row
 from pcaimage.codec.planes.transform import rebuild
 from pcaimage.compiled.jit import routine, spliced
+from pcaimage.compiled.scalars import f32, i64
 
 ANY_SPLIT = -1
-SPLIT_DENSITY = 0.15
+COSTLY = 0.15  # for each sample: such a block may hide detail that it could not afford to code
 
 
 @spliced
@@ -46,7 +47,7 @@ def _earlier_split(coder: Coder, search: Search, depth: int) -> int:
 @routine(inline=True)
 def _worth_splitting(search: Search, block: Block, cost: float) -> bool:
     return cost > search.split_floor * 4 and (
-        block.count > search.split_floor or cost > SPLIT_DENSITY * WIDTH[block.shape] ** 2
+        block.count > search.split_floor or cost > COSTLY * WIDTH[block.shape] ** 2
     )
 
 
@@ -63,7 +64,7 @@ def _open(coder: Coder, model: Model, search: Search, projections: np.ndarray, d
         block = node.whole
         block.x, block.y, block.shape = node.x, node.y, square
         node.whole_cost = _choose_block(coder, model, search, projections, block)
-        node.whole_cost += search.costs[node.row, WHOLE] if splits else np.float32(0)
+        node.whole_cost += search.costs[node.row, WHOLE] if splits else f32(0)
         splits &= earlier == ANY_SPLIT and _worth_splitting(search, block, node.whole_cost)
     if splits and earlier in (ANY_SPLIT, QUARTERS):
         node.split_cost = search.costs[node.row, QUARTERS]
@@ -129,7 +130,7 @@ def plan_area(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, x: int, y: int
 ) -> None:
     """Fill `plan` with an area's blocks, searching the quadtree depth first."""
-    search.planned = depth = np.int64(0)
+    search.planned = depth = i64(0)
     search.nodes[0].x, search.nodes[0].y = x, y
     opening = True
     while depth >= 0:

@@ -40,6 +40,7 @@ from pcaimage.codec.planes.state import (
     Coder,
 )
 from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import i32, i64
 from pcaimage.compiled.simd import (
     LANES,
     convert,
@@ -88,16 +89,16 @@ def read_hints(coder: Coder, block: Block) -> None:
 @routine()
 def predict_logits(coder: Coder, model: Model, block: Block) -> None:
     """Set `logits` of the class and of the count's bucket, by a network with one hidden layer."""
-    shape, start = block.shape, np.int64(0)
+    shape, start = block.shape, i64(0)
     read_hints(coder, block)
-    width = np.int64(PRIOR_HIDDEN)
+    width = i64(PRIOR_HIDDEN)
     multiply(model.prior_in[shape], start, coder.context, PADDED_CONTEXT[shape], coder.sums, width)
     for at in range(0, PRIOR_HIDDEN, LANES):
         hidden = load(coder.sums, at) >> (CONTEXT_BITS + NETWORK_BITS - LOGIT_BITS)
         for hint in range(CLASS_HINTS + LEVEL_HINTS):
             hidden += convert(load(model.prior_hints[shape, coder.hints[hint]], at), np.int32)
         store(coder.hidden, at, convert(minimum(maximum(hidden, 0), 32767), np.int16))
-    multiply(model.prior_out[shape], start, coder.hidden, width, coder.sums, np.int64(LOGITS))
+    multiply(model.prior_out[shape], start, coder.hidden, width, coder.sums, i64(LOGITS))
     drift = coder.drift[min(coder.plane_number, 1), shape]
     for at in range(0, LOGITS, LANES):
         bias = convert(load(model.prior_bias[shape], at), np.int32) + (
@@ -109,14 +110,14 @@ def predict_logits(coder: Coder, model: Model, block: Block) -> None:
 @routine(inline=True)
 def _softmax(logits: np.ndarray, odds: np.ndarray, start: int, length: int) -> int:
     """Set `length` odds from `start` on, each at least 1, with zeros after; return their sum."""
-    lanes, top = load(LANE_NUMBERS, 0), splat(np.int32(-(1 << 30)))
+    lanes, top = load(LANE_NUMBERS, 0), splat(i32(-(1 << 30)))
     for at in range(0, length, LANES):
         top = where_less(lanes, length - at, maximum(top, load(logits, start + at)), top)
-    top, sums = splat(highest(top)), splat(np.int32(0))
+    top, sums = splat(highest(top)), splat(i32(0))
     for at in range(0, length, LANES):
         below = maximum(minimum(top - load(logits, start + at), 16 << LOGIT_BITS), 0)
         part = below & 255
-        power = splat(np.int32(1 << ODDS_BITS)) - ((part * (part * -20 + 21504)) >> 8)  # 2^-part
+        power = splat(i32(1 << ODDS_BITS)) - ((part * (part * -20 + 21504)) >> 8)  # 2^-part
         shares = where_less(lanes, length - at, (power >> (below >> LOGIT_BITS)) + 1, 0)
         store(odds, start + at, shares)
         sums += shares
@@ -126,7 +127,7 @@ def _softmax(logits: np.ndarray, odds: np.ndarray, start: int, length: int) -> i
 @routine()
 def class_odds(coder: Coder, shape: int) -> int:
     """Set the classes' `odds` and return their sum."""
-    return _softmax(coder.logits, coder.odds, np.int64(0), CLASSES[shape])
+    return _softmax(coder.logits, coder.odds, i64(0), CLASSES[shape])
 
 
 @routine()
@@ -134,7 +135,7 @@ def count_odds(coder: Coder, model: Model, block: Block) -> int:
     """Set the `odds` of the count's buckets for the block's class and return their sum."""
     bias = convert(load(model.count_bias[CLASS_START[block.shape] + block.label], 0), np.int32)
     store(coder.odds, COUNT_LOGITS, load(coder.logits, COUNT_LOGITS) + bias)
-    return _softmax(coder.odds, coder.odds, np.int64(COUNT_LOGITS), np.int64(SYMBOLS))
+    return _softmax(coder.odds, coder.odds, i64(COUNT_LOGITS), i64(SYMBOLS))
 
 
 @routine(inline=True)

@@ -8,6 +8,7 @@ import numpy as np
 from pcaimage.codec.planes.model import SYMBOLS
 from pcaimage.codec.planes.state import Coder
 from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import i64, u64
 from pcaimage.compiled.simd import LANES, convert, count_at_most, load, store, where_less
 
 WINDOW_BYTES = 7
@@ -21,7 +22,7 @@ LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 @routine(inline=True)
 def _narrow(coder: Coder, stream: np.ndarray, start: int, size: int) -> None:
-    """Keep `size` of the range from `start` on. When reading, `low` is the code less the low end."""
+    """Keep `size` of the range from `start` on. A reader's `low` is its code less the low end."""
     low, position = coder.low + (start if coder.writing else -start), coder.position
     if coder.writing and low >= FULL_RANGE:
         low -= FULL_RANGE
@@ -48,7 +49,7 @@ def code_cumulative(
 ) -> int:
     """Code a symbol by cumulative frequencies, whose length is a whole number of vectors."""
     whole = cumulative[length - 1]
-    unit = np.int64(np.uint64(coder.range) // np.uint64(whole))
+    unit = i64(u64(coder.range) // u64(whole))
     if not coder.writing:
         if coder.low >= unit * whole:
             coder.damaged, coder.low = 1, 0
@@ -64,7 +65,7 @@ def code_cumulative(
 def code_symbol(coder: Coder, stream: np.ndarray, row: int, symbol: int) -> int:
     """Code one of 16 symbols by a row of adaptive counts, and count it."""
     counts = coder.counts[row]
-    symbol = code_cumulative(coder, stream, counts, np.int64(SYMBOLS), symbol)
+    symbol = code_cumulative(coder, stream, counts, i64(SYMBOLS), symbol)
     lanes, updated = load(LANE_NUMBERS, 0), load(counts, 0)
     if counts[SYMBOLS - 1] >= COUNT_LIMIT:
         updated = (updated >> 1) + lanes + 1
@@ -76,7 +77,7 @@ def code_symbol(coder: Coder, stream: np.ndarray, row: int, symbol: int) -> int:
 def code_bits(coder: Coder, stream: np.ndarray, bits: int, value: int) -> int:
     """Code the low `bits` bits of a value, at most 31, with every value equally likely."""
     unit, mask = coder.range >> bits, (1 << bits) - 1
-    value = value & mask if coder.writing else np.int64(np.uint64(coder.low) // np.uint64(unit))
+    value = value & mask if coder.writing else i64(u64(coder.low) // u64(unit))
     if value > mask:
         coder.damaged, coder.low, value = 1, 0, 0
     _narrow(coder, stream, value * unit, unit)

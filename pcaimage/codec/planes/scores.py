@@ -9,6 +9,7 @@ from pcaimage.codec.planes.shapes import AREA, FIRST_DIRECT, HEIGHT, TERMS, WIDT
 from pcaimage.codec.planes.state import Block, Coder
 from pcaimage.codec.planes.transform import PREDICTED_BITS, basis_start, predict_terms
 from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import f32, u64
 from pcaimage.compiled.simd import (
     LANES,
     Vector,
@@ -38,13 +39,13 @@ def _multiply_floats(
     """`product = left @ right` for matrices whose rows are all AREA apart."""
     for column in range(0, columns, LANES):
         for row in range(0, rows, 4):
-            a = b = c = d = splat(np.float32(0))
+            a = b = c = d = splat(f32(0))
             for n in range(inner):
-                values, at = load(right, n * AREA + column), np.uint64(row * AREA + n)
+                values, at = load(right, n * AREA + column), u64(row * AREA + n)
                 a += values * left[at]
-                b += values * left[at + np.uint64(AREA)]
-                c += values * left[at + np.uint64(2 * AREA)]
-                d += values * left[at + np.uint64(3 * AREA)]
+                b += values * left[at + u64(AREA)]
+                c += values * left[at + u64(2 * AREA)]
+                d += values * left[at + u64(3 * AREA)]
             for offset, sums in enumerate((a, b, c, d)):
                 store(product, (row + offset) * AREA + column, sums)
 
@@ -54,7 +55,7 @@ def read_terms(coder: Coder, model: Model, search: Search, block: Block) -> floa
     """Set `terms` to the source less `base`, in steps; return the energy that they leave out."""
     shape = block.shape
     width, height = WIDTH[shape], HEIGHT[shape]
-    corner, per_step = block.y * coder.stride + block.x, np.float32(1 / coder.step)
+    corner, per_step = block.y * coder.stride + block.x, f32(1 / coder.step)
     direct = shape >= FIRST_DIRECT
     samples, pitch = (search.terms[:], width) if direct else (search.samples[0], AREA)
     for row in range(height):
@@ -63,15 +64,15 @@ def read_terms(coder: Coder, model: Model, search: Search, block: Block) -> floa
             difference = convert(source - load(coder.base, row * width + column), np.float32)
             store(samples, row * pitch + column, difference * per_step)
     if direct:
-        return np.float32(0)
+        return f32(0)
 
     halfway = search.samples[1]
     _multiply_floats(search.dct[height // AREA, 0], samples, halfway, height, height, width)
     _multiply_floats(halfway, search.dct[width // AREA, 1], samples, height, width, width)
     for term in range(TERMS[shape]):
-        at = np.uint64(model.terms[shape, term])
+        at = u64(model.terms[shape, term])
         search.terms[term], samples[at] = samples[at], 0
-    rest = splat(np.float32(0))
+    rest = splat(f32(0))
     for row in range(height):
         for column in range(0, width, LANES):
             values = load(samples, row * AREA + column)
@@ -83,8 +84,8 @@ def read_terms(coder: Coder, model: Model, search: Search, block: Block) -> floa
 def read_residual(coder: Coder, model: Model, search: Search, block: Block) -> float:
     """Set `residual` to what the block's class fails to predict of `terms`; return its energy."""
     predict_terms(coder, model, block)
-    unit = np.float32(coder.scale / coder.step * 2.0**-PREDICTED_BITS)
-    energy = splat(np.float32(0))
+    unit = f32(coder.scale / coder.step * 2.0**-PREDICTED_BITS)
+    energy = splat(f32(0))
     for at in range(0, TERMS[block.shape], LANES):
         missed = load(search.terms, at) - convert(load(coder.sums, at), np.float32) * unit
         store(search.residual, at, missed)
@@ -105,25 +106,23 @@ def project(
     """Set `scores` to `residual` in the basis of the block's class."""
     terms, start = TERMS[block.shape], basis_start(block)
     for at in range(0, terms, LANES):
-        store(scores, at, splat(np.float32(0)))
+        store(scores, at, splat(f32(0)))
     refining = energy > REFINING_ENERGY
     while True:
-        unit = np.sqrt(energy) * np.float32(1 / 32000) + np.float32(1e-9)  # fills int16
+        unit = np.sqrt(energy) * f32(1 / 32000) + f32(1e-9)  # fills int16
         for at in range(0, terms, LANES):
-            store(search.narrow, at, to_int16(load(search.residual, at) * (np.float32(1) / unit)))
+            store(search.narrow, at, to_int16(load(search.residual, at) * (f32(1) / unit)))
         multiply(projections, start, search.narrow, terms, coder.sums, terms)
         for at in range(0, terms, LANES):
-            found = convert(load(coder.sums, at), np.float32) * (
-                unit * np.float32(2.0**-BASIS_BITS)
-            )
+            found = convert(load(coder.sums, at), np.float32) * (unit * f32(2.0**-BASIS_BITS))
             store(scores, at, load(scores, at) + found)
         if not refining:
             return
-        refining, energy = False, np.float32(0)
+        refining, energy = False, f32(0)
         for at in range(0, terms, LANES):
             missed = load(search.residual, at)
             for component in range(terms):
                 weights = convert(load(model.basis, start + component * terms + at), np.float32)
-                missed -= weights * (scores[component] * np.float32(2.0**-BASIS_BITS))
+                missed -= weights * (scores[component] * f32(2.0**-BASIS_BITS))
             store(search.residual, at, missed)
             energy += total(missed * missed)

@@ -6,13 +6,14 @@ import numpy as np
 
 from pcaimage.codec.planes.model import RANKER_INPUTS, ROWS, SYMBOLS
 from pcaimage.codec.planes.shapes import AREA, CELL, MOST_CLASSES, MOST_TERMS
-from pcaimage.codec.planes.state import BLOCK, PLANE_CELLS, PLANE_SAMPLES, Coder
+from pcaimage.codec.planes.state import BLOCK, PLANE_CELLS, PLANE_SAMPLES, Block, Coder
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.records import record_type
+from pcaimage.compiled.scalars import f32
 from pcaimage.compiled.simd import LANES, Vector, convert, load, reinterpret, splat, store
 
 Search = Any  # one SEARCH record
-UNAFFORDABLE = np.float32(1e30)
+UNAFFORDABLE = f32(1e30)
 HASH_BITS = 18
 
 
@@ -21,9 +22,10 @@ class Effort(NamedTuple):
 
     tried: int  # classes whose scores are computed
     quantised: int  # of those, the most that go through the trellis
-    margin: float  # and only those whose rough cost is within this share of the best
-    split_floor: float  # a square is split only if it takes more bits than this
-    halving: float  # halves are tried if whole and quarters differ by less than this share
+    margin: float  # and only those whose rough cost is within this many roots of the best
+    passes: int  # through the trellis, each then costed exactly; 0 is one, costed by estimate
+    split_floor: float  # a square is split only if it keeps more components than this, or is costly
+    halving: float  # halves are tried if whole and quarters differ by less than this many roots
     matches: int  # earlier places that are compared for a copy
 
 
@@ -47,6 +49,7 @@ SEARCH = record_type(
     ("halves", BLOCK, (2, 2)),
     ("nodes", NODE, 4),
     ("trial", BLOCK),
+    ("path", BLOCK),
     ("costs", "f4", (ROWS, SYMBOLS)),  # in bits times `price`
     ("costed_totals", "i4", ROWS),
     ("dct", "f4", (2, 2, AREA * AREA)),  # [side][transposed]
@@ -81,7 +84,7 @@ def log2(values: Vector) -> Vector:
 
 @routine(inline=True)
 def cost_of_odds(odds: Vector, whole: int, price: float) -> Vector:
-    return log2(splat(np.float32(whole)) / convert(odds, np.float32)) * price
+    return log2(splat(f32(whole)) / convert(odds, np.float32)) * price
 
 
 @routine()
@@ -95,3 +98,12 @@ def update_costs(coder: Coder, search: Search) -> None:
             store(search.ranks, 1, load(coder.counts, row * SYMBOLS))
             odds = load(coder.counts, row * SYMBOLS) - load(search.ranks, 0)
             store(search.costs, row * SYMBOLS, cost_of_odds(odds, whole, search.price))
+
+
+@routine(inline=True)
+def adopt(block: Block, other: Block) -> None:
+    """Copy a block, but for the levels past its count."""
+    block.x, block.y, block.shape, block.label = other.x, other.y, other.shape, other.label
+    block.count, block.dx, block.dy = other.count, other.dx, other.dy
+    for at in range(0, other.count, LANES):
+        store(block.levels, at, load(other.levels, at))

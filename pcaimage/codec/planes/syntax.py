@@ -45,6 +45,7 @@ from pcaimage.codec.planes.shapes import (
 from pcaimage.codec.planes.state import FIRST_PLANE, NO_SHAPE, THIS_PLANE, Block, Coder
 from pcaimage.codec.planes.transform import NEXT_STATE, rebuild
 from pcaimage.compiled.jit import routine, spliced
+from pcaimage.compiled.scalars import i64
 from pcaimage.compiled.simd import LANES
 
 # A count is sent as a bucket, then its place in the bucket.
@@ -121,8 +122,8 @@ def _code_vector(coder: Coder, stream: np.ndarray, block: Block) -> None:
     mode = code_symbol(coder, stream, row, copy_mode(coder, block))
     dx = dy = 0
     if mode >= NEW_VECTOR:
-        dy = _code_offset(coder, stream, np.int64(VECTOR_ROWS), np.int64(block.dy))
-        dx = _code_offset(coder, stream, VECTOR_ROWS + 1 + (dy != 0), np.int64(block.dx))
+        dy = _code_offset(coder, stream, i64(VECTOR_ROWS), i64(block.dy))
+        dx = _code_offset(coder, stream, VECTOR_ROWS + 1 + (dy != 0), i64(block.dx))
     elif mode != NO_COPY:
         dx, dy = coder.vectors[mode - 1, 0], coder.vectors[mode - 1, 1]
     if mode > NEW_VECTOR or (mode != NO_COPY and not can_copy(coder, block, dx, dy)):
@@ -148,21 +149,21 @@ def _code_by_odds(
 
 @routine(inline=True)
 def _code_class_and_count(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
-    shape, bucket = np.int64(block.shape), BUCKET_OF[block.count]
+    shape, bucket = i64(block.shape), BUCKET_OF[block.count]
     if is_copy(block):
         block.label = 0
         bucket = code_symbol(coder, stream, COPY_COUNT_ROWS + shape, bucket)
     else:
         prior.predict_logits(coder, model, block)
         prior.class_odds(coder, shape)
-        label = np.int64(block.label)
-        block.label = _code_by_odds(coder, stream, shape, np.int64(0), CLASSES[shape], label)
+        label = i64(block.label)
+        block.label = _code_by_odds(coder, stream, shape, i64(0), CLASSES[shape], label)
         prior.count_odds(coder, model, block)
-        start, length = np.int64(COUNT_LOGITS), np.int64(SYMBOLS)
+        start, length = i64(COUNT_LOGITS), i64(SYMBOLS)
         bucket = _code_by_odds(coder, stream, shape, start, length, bucket)
     count, size = BUCKET_START[bucket], BUCKET_START[bucket + 1] - BUCKET_START[bucket]
     if size > 1:
-        raw, place = np.int64(size > SYMBOLS), block.count - count
+        raw, place = i64(size > SYMBOLS), block.count - count
         count += (
             code_symbol(coder, stream, COUNT_ROWS + shape * SYMBOLS + bucket, place >> raw) << raw
         )
@@ -175,7 +176,7 @@ def _code_class_and_count(coder: Coder, model: Model, stream: np.ndarray, block:
 @routine()
 def _code_escape(coder: Coder, stream: np.ndarray, excess: int) -> int:
     """Code a number from 0 up by its bit length, in two symbols if that is 15 or more."""
-    length, row = floor_log2(max(excess, 0) + 1), np.int64(ESCAPE_ROW)
+    length, row = floor_log2(max(excess, 0) + 1), i64(ESCAPE_ROW)
     bits = code_symbol(coder, stream, row, min(length, ESCAPE))
     if bits == ESCAPE:
         bits += code_symbol(coder, stream, row, length - ESCAPE)
@@ -185,12 +186,12 @@ def _code_escape(coder: Coder, stream: np.ndarray, excess: int) -> int:
 @routine(inline=True)
 def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
     """Code the levels from the last to the first."""
-    count, terms = np.int64(block.count), TERMS[block.shape]
+    count, terms = i64(block.count), TERMS[block.shape]
     prior.start_expecting(coder, model, block, count)
     first_row, influence = prior.first_level_row(block.shape), prior.influence_start(block)
     state = 0
     for component in range(count - 1, -1, -1):
-        level, last = np.int64(block.levels[component]), np.int64(component == count - 1)
+        level, last = i64(block.levels[component]), i64(component == count - 1)
         scale, shift = prior.level_scale(coder.expected[component])
         row = first_row + 3 * scale + (LAST_LEVEL if last else state & 1)
         size = abs(level) - last
@@ -228,7 +229,7 @@ def _code_step(coder: Coder, stream: np.ndarray, x: int, y: int) -> None:
     left = offsets[area - 1] if x else NEUTRAL_OFFSET
     above = offsets[area_number(coder, x, y - AREA)] if y else left
     row = STEP_ROWS + ((left if x else above) + above + 1) // 2
-    offsets[area] = code_symbol(coder, stream, row, np.int64(offsets[area]))
+    offsets[area] = code_symbol(coder, stream, row, i64(offsets[area]))
 
 
 @routine()

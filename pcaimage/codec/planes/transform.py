@@ -18,6 +18,7 @@ from pcaimage.codec.planes.shapes import (
 )
 from pcaimage.codec.planes.state import SAMPLE_LIMIT, SCORE_LIMIT, Block, Coder
 from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import i64
 from pcaimage.compiled.simd import LANES, Vector, convert, load, splat, store, where_less
 
 PREDICTED_BITS = CONTEXT_BITS + PREDICTION_BITS
@@ -57,7 +58,7 @@ def _sum_components(coder: Coder, model: Model, block: Block) -> None:
     terms, start = TERMS[block.shape], basis_start(block)
     kept = state = 0
     for component in range(block.count - 1, -1, -1):
-        level = np.int64(block.levels[component])
+        level = i64(block.levels[component])
         steps = 2 * level - (state & 1) * ((level > 0) - (level < 0))
         coder.kept[0, kept] = start + component * terms
         coder.kept[1, kept] = min(max(steps * coder.step, -SCORE_LIMIT), SCORE_LIMIT)
@@ -81,7 +82,7 @@ def _add_inverse_dct(coder: Coder, model: Model, block: Block) -> None:
     across, down = model.dct[width // AREA], model.dct[height // AREA]
     for column in range(0, width, LANES):
         for frequency in range(height):
-            store(coder.spectrum, frequency * LANES, splat(np.int64(0)))
+            store(coder.spectrum, frequency * LANES, splat(i64(0)))
         for term in range(TERMS[shape]):
             at, horizontal = (model.terms[shape, term] >> 5) * LANES, model.terms[shape, term] & 31
             wave = convert(load(across, horizontal * AREA + column), np.int64)
@@ -90,7 +91,7 @@ def _add_inverse_dct(coder: Coder, model: Model, block: Block) -> None:
             rounded = clamp(round_shift(load(coder.spectrum, at), DCT_BITS), SCORE_LIMIT)
             store(coder.spectrum, at, rounded)
         for row in range(height // 2):  # even waves are symmetric, odd ones antisymmetric
-            even = odd = splat(np.int64(0))
+            even = odd = splat(i64(0))
             for frequency in range(0, height, 2):
                 even += load(coder.spectrum, frequency * LANES) * down[frequency, row]
                 odd += load(coder.spectrum, (frequency + 1) * LANES) * down[frequency + 1, row]

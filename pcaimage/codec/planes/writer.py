@@ -4,14 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from pcaimage.codec.planes.choice import adopt
 from pcaimage.codec.planes.coder import TileCoder, Tools
 from pcaimage.codec.planes.context import enter_area
 from pcaimage.codec.planes.copies import hash_windows, offer_area
 from pcaimage.codec.planes.model import DCT_BITS, load_model, projections_of
 from pcaimage.codec.planes.partition import plan_area
 from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES
-from pcaimage.codec.planes.search import SEARCH, Effort, update_costs
+from pcaimage.codec.planes.search import SEARCH, Effort, adopt, update_costs
 from pcaimage.codec.planes.shapes import AREA
 from pcaimage.codec.planes.state import BLOCK, THIS_PLANE
 from pcaimage.codec.planes.syntax import code_area
@@ -61,10 +60,10 @@ class TileWriter(TileCoder):
         shape: tuple[int, int],
         tools: Tools,
         effort: Effort,
-        model: tuple[np.ndarray, np.ndarray] | None = None,
+        trained: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
-        """`model` replaces the shipped model and its projections, for training."""
-        model, self._projections = model or _shipped_model()
+        """`trained` replaces the shipped model and its projections, for training."""
+        model, self._projections = trained or _shipped_model()
         super().__init__(shape, tools, model)
         self.state["writing"] = True
         self._stream = np.empty(0, np.uint8)

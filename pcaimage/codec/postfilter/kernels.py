@@ -6,6 +6,7 @@ import numpy as np
 
 from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.records import record_type
+from pcaimage.compiled.scalars import i64
 from pcaimage.compiled.simd import (
     LANES,
     convert,
@@ -52,7 +53,7 @@ def read_features(
     """Each sample less the mean of the 6x6 around its cell, in steps; then the cell's notes."""
     first, lanes = MARGIN - 2 * LAYERS, load(LANE_NUMBERS, 0)
     across = cells.shape[1] - 2
-    steps, scales = (-1, -1), splat(np.int64(0))
+    steps, scales = (-1, -1), splat(i64(0))
     for row in range(-2, len(features)):
         newest, y = cells[(row + 2) % 3], first + 2 * row
         for plane in range(PLANES):
@@ -72,7 +73,7 @@ def read_features(
             x, at = first + 2 * column, column * INPUTS
             note = notes[y >> 2, x >> 2]
             if steps != (note[0], note[1]):
-                steps = np.int64(note[0]), np.int64(note[1])
+                steps = i64(note[0]), i64(note[1])
                 one = 1 << (VALUE_BITS + 28)
                 scales = where_less(lanes, 4, splat(one // (9 * steps[0])), one // (9 * steps[1]))
             nine = load(sums, at) + load(sums, at + INPUTS) + load(sums, at + 2 * INPUTS)

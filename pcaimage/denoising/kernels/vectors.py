@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from pcaimage.compiled.jit import routine
-from pcaimage.compiled.simd import LANES, Vector, shuffler, splat
+from pcaimage.compiled.simd import LANES, VectorType, shuffler, splat
 
 HALF = LANES // 2
 _INT = ir.IntType(32)
@@ -50,7 +50,7 @@ def load_halves(_: Any, array: Any, first: Any, second: Any) -> Any:
         low, high = (builder.load(address, align=1) for address in addresses)
         return _pick(builder, low, high, range(LANES))
 
-    return Vector(types.float32)(array, types.intp, types.intp), emit
+    return VectorType(types.float32)(array, types.intp, types.intp), emit
 
 
 @intrinsic
