@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcaimage.compiled.records import aligned_zeros
 from pcaimage.compiled.simd import LANES
 from pcaimage.denoising.kernels.groups import (
     Planes,
@@ -19,7 +20,7 @@ from pcaimage.denoising.kernels.groups import (
     shrink_groups,
 )
 from pcaimage.denoising.kernels.matching import STRIP, Window, match
-from pcaimage.denoising.kernels.vectors import HALF, aligned_zeros
+from pcaimage.denoising.kernels.vectors import HALF
 
 _SMALLEST_SIDE = 28  # room for the smallest window of the largest patch
 _LEAST_DROP = 0.05  # a pass takes a group to hold this much more noise than it hands on
@@ -87,7 +88,7 @@ def _find_groups(guide: np.ndarray, step: Pass, number: int) -> np.ndarray:
     columns = min(step.columns, (last_column + 1) // LANES * LANES)
     window = Window(rows, columns, last_row, last_column)
     groups = np.empty((len(references), step.members, LANES), np.int32)
-    scratch = aligned_zeros(2, rows * columns + LANES).view(np.int32)
+    scratch = aligned_zeros((2, rows * columns + LANES), np.int32)
     match(guide, step.patch, window, references, groups, scratch)
     return groups
 
@@ -146,8 +147,14 @@ def blur(values: np.ndarray, taps: np.ndarray) -> np.ndarray:
 
 def _workspace(members: int, length: int, taper: np.ndarray) -> Workspace:
     # Odd pitches keep the rows of a block out of each other's cache sets.
-    patches, model = aligned_zeros(2, members + 1, (length + HALF) | 1, LANES)
-    gains, spare, cube = aligned_zeros(3, members, members + 1, LANES)
+    patches, model = aligned_zeros((2, members + 1, (length + HALF) | 1, LANES), np.float32)
+    gains, spare, cube = aligned_zeros((3, members, members + 1, LANES), np.float32)
     return Workspace(
-        patches, model, gains, spare, cube, aligned_zeros(LANES), np.pad(taper, (0, HALF))
+        patches,
+        model,
+        gains,
+        spare,
+        cube,
+        aligned_zeros((LANES,), np.float32),
+        np.pad(taper, (0, HALF)),
     )

@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
+from pcaimage.compiled.records import aligned_zeros
 from pcaimage.denoising.kernels.convolution import CHANNELS, RUN, Layer, convolve
-from pcaimage.denoising.kernels.vectors import aligned_zeros
 from pcaimage.denoising.models import load_weights
 
 SPACINGS = (1, 2, 4, 2)  # of the taps in the first layer of each residual block
@@ -67,7 +67,7 @@ def _run_network(
     _, rows, columns = inputs.shape
     shape = rows + 2 * _MARGIN, -(-columns // RUN) * RUN + 2 * _MARGIN, CHANNELS
     inside = np.s_[_MARGIN : _MARGIN + rows, _MARGIN : _MARGIN + columns]
-    trunk, branch = aligned_zeros(*shape), aligned_zeros(*shape)
+    trunk, branch = aligned_zeros(shape, np.float32), aligned_zeros(shape, np.float32)
     branch[inside] = inputs.transpose(1, 2, 0)
     for layer in layers[:-1]:
         source, out = (branch, trunk) if layer.adds else (trunk, branch)
@@ -85,7 +85,8 @@ def _layers(model: str) -> list[Layer]:
 
     def layer(name: str, spacing: int = 1, adds: bool = True) -> Layer:
         trained = arrays[f"{name}.weight"]
-        weights, bias = aligned_zeros(3, 3, CHANNELS, CHANNELS), aligned_zeros(CHANNELS)
+        weights = aligned_zeros((3, 3, CHANNELS, CHANNELS), np.float32)
+        bias = aligned_zeros((CHANNELS,), np.float32)
         weights[..., : len(trained)] = trained.transpose(2, 3, 1, 0)
         bias[: len(trained)] = arrays[f"{name}.bias"]
         return Layer(weights, bias, spacing, adds)

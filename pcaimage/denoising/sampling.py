@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcaimage.denoising.tiles import fill_gaps
+from pcaimage.gaps import fill_gaps
 from pcaimage.picture import Picture
 from pcaimage.storage import release
 
@@ -53,7 +53,7 @@ def sample_blocks(picture: Picture, side: int = SIDE, most: int = _MOST_BLOCKS) 
     valid = ~invalid.reshape(blocks.shape)
     shares = valid.mean(axis=(1, 2, 3))
     full = shares >= 0.9 * np.quantile(shares, 0.9)
-    return Sample(fill_gaps(column, invalid).reshape(blocks.shape)[full], valid[full])
+    return Sample(fill_gaps(column, ~invalid).reshape(blocks.shape)[full], valid[full])
 
 
 def _cells_with_values(picture: Picture, grid: tuple[int, int], step: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from pcaimage.gaps import fill_gaps, step_off_nodata
 from pcaimage.parallel import map_tiles
 from pcaimage.picture import Picture
 from pcaimage.storage import new_pixels, release
@@ -23,24 +24,7 @@ def read_window(picture: Picture, window: Window) -> np.ndarray:
     with np.errstate(invalid="ignore"):  # signalling NaNs
         values = np.atleast_3d(np.array(picture.pixels[window], working_type(picture.pixels.dtype)))
     invalid = picture.invalid(*window)
-    return values if invalid is None else fill_gaps(values, np.atleast_3d(invalid))
-
-
-def fill_gaps(values: np.ndarray, invalid: np.ndarray) -> np.ndarray:
-    """Give each gap in (H, W, C) the mean of the smallest square around it that has values."""
-    values = np.where(invalid, 0, values)
-    height, width, _ = values.shape
-    if height == width == 1 or not invalid.any():
-        return values
-    counts = _sum_squares(np.logical_not(invalid).astype(values.dtype))
-    means = _sum_squares(values / 4) / np.maximum(counts, 1) * 4
-    coarse = fill_gaps(means, counts == 0).repeat(2, axis=0).repeat(2, axis=1)
-    return np.where(invalid, coarse[:height, :width], values)
-
-
-def _sum_squares(values: np.ndarray) -> np.ndarray:
-    even = np.pad(values, [(0, len(values) % 2), (0, values.shape[1] % 2), (0, 0)])
-    return even[::2, ::2] + even[::2, 1::2] + even[1::2, ::2] + even[1::2, 1::2]
+    return values if invalid is None else fill_gaps(values, ~np.atleast_3d(invalid))
 
 
 def split(shape: tuple[int, ...], tile: tuple[int, int]) -> list[Window]:
@@ -91,12 +75,7 @@ def to_pixels(values: np.ndarray, picture: Picture, window: Window) -> np.ndarra
         # The largest 64-bit integers round up as floats, and would then wrap round.
         top = np.nextafter(float(high), 0) if dtype.itemsize == 8 else high
         pixels = np.clip(np.rint(values), low, top).astype(dtype)
-    if (nodata := picture.nodata) is not None:
-        hit = pixels == nodata
-        if dtype.kind == "f":
-            pixels[hit] = original[hit]
-        else:
-            pixels[hit] = np.where(original[hit] > nodata, pixels[hit] + 1, pixels[hit] - 1)
+    step_off_nodata(pixels, picture.nodata)
     if (invalid := picture.invalid(*window)) is not None:
         np.copyto(pixels, original, where=invalid)
     return pixels

@@ -7,6 +7,7 @@ import numpy as np
 from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.simd import (
     LANES,
+    count_at_most,
     highest,
     load,
     lowest,
@@ -16,7 +17,7 @@ from pcaimage.compiled.simd import (
     splat,
     store,
 )
-from pcaimage.denoising.kernels.vectors import count_below, filled, pack_below
+from pcaimage.denoising.kernels.vectors import filled, pack_below
 
 STRIP = 8  # rows of candidates measured at once
 # A key is a distance's float bits, which sort as the distance does, with the candidate's place
@@ -76,9 +77,9 @@ def _bound(keys: Any, length: int, fewest: int, most: int) -> int:
     low, high = lowest(smallest) - 1, highest(largest) + 1
     while high - low > 1:
         middle = (low + high) >> 1
-        bounds, count = splat(np.int32(middle)), 0
+        count = 0
         for at in range(0, length, LANES):
-            count += count_below(load(keys, at), bounds)
+            count += count_at_most(load(keys, at), np.int32(middle - 1))
         if fewest <= count <= most:
             return middle
         low, high = (middle, high) if count < fewest else (low, middle)
@@ -92,7 +93,7 @@ def _keep_below(keys: Any, length: int, bound: int) -> int:
     for at in range(0, length, LANES):
         vector = load(keys, at)
         store(keys, count, pack_below(vector, bounds))
-        count += count_below(vector, bounds)
+        count += count_at_most(vector, np.int32(bound - 1))
     store(keys, count, bounds)
     return count
 

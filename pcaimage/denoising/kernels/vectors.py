@@ -1,9 +1,7 @@
 """Vector operations that only the denoiser needs, in the manner of `compiled.simd`."""
 
-import math
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -15,14 +13,6 @@ from pcaimage.compiled.simd import LANES, VectorType, shuffler, splat
 HALF = LANES // 2
 _INT = ir.IntType(32)
 _HALF_VECTOR = ir.VectorType(ir.FloatType(), HALF)
-_CACHE_LINE = 64
-
-
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """float32 zeros that start on a cache line, so that no vector straddles two."""
-    size = 4 * math.prod(shape)
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(np.float32).reshape(shape)
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -72,17 +62,6 @@ def square_root(_: Any, vector: Any) -> Any:
         return _call(builder, f"llvm.sqrt.v{LANES}f32", arguments[0].type, arguments[0])
 
     return vector(vector), emit
-
-
-@intrinsic
-def count_below(_: Any, keys: Any, bounds: Any) -> Any:
-    """How many int32 lanes are below their bound."""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        mask = builder.bitcast(builder.icmp_signed("<", *arguments), ir.IntType(LANES))
-        return builder.ctpop(builder.zext(mask, context.get_value_type(types.intp)))
-
-    return types.intp(keys, keys), emit
 
 
 @intrinsic
