@@ -1,25 +1,24 @@
 """AVIF: metadata and 8-bit pixels through Pillow, which would cut deeper ones to 8 bits."""
 
-import logging
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import BinaryIO
 
 from PIL.AvifImagePlugin import AvifImageFile
 
-from pcaimage import samples
+from pcaimage import limits, samples
+from pcaimage.errors import LimitError
 from pcaimage.files import cicp, frames
 from pcaimage.files.formats import Loader, PageSink
 from pcaimage.metadata import Metadata
 from pcaimage.picture import Picture
 from pcaimage.pillow_images import metadata_from_info
 
-_log = logging.getLogger("pcaimage")
-
 _DEEP, _TWELVE_BITS = 0x40, 0x20  # flags in the third byte of an av1C box
+_MOST_PIXELS, _LONGEST_SIDE = 16_384**2, 32_768  # libavif calls anything larger damaged
 _ATTACHMENTS = {b"tmap": "an HDR gain map", b"auxiliary:depth": "a depth map"}
 
 
@@ -27,9 +26,10 @@ _ATTACHMENTS = {b"tmap": "an HDR gain map", b"auxiliary:depth": "a depth map"}
 def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     data = file.read()
     file.seek(0)
-    image = AvifImageFile(file)
     # Neither library reports the depth or the colour space; the boxes before the pixels do.
     boxes = data[: data.find(b"mdat")]
+    _check_size(boxes)
+    image = AvifImageFile(file)
     flags = re.findall(rb"av1C..(.)", boxes, re.DOTALL)
     bits = max((12 if f & _TWELVE_BITS else 10 if f & _DEEP else 8 for (f,) in flags), default=8)
     metadata = metadata_from_info(image.info)
@@ -44,14 +44,19 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
             channels, replace(metadata, bits=bits if channels.itemsize > 1 else None)
         )
 
-    def load(index: int, loader: Loader) -> Picture:
-        dropped = [name for mark, name in _ATTACHMENTS.items() if mark in boxes]
-        if dropped and index == 0:
-            _log.warning("dropped %s", " and ".join(dropped))
-        return loader()
+    dropped = [name for mark, name in _ATTACHMENTS.items() if mark in boxes]
+    yield frames.loaders(image, metadata, deep_frame if bits > 8 else None, dropped)
 
-    loaders = frames.loaders(image, metadata, deep_frame if bits > 8 else None)
-    yield [partial(load, index, loader) for index, loader in enumerate(loaders)]
+
+def _check_size(boxes: bytes) -> None:
+    for size in re.findall(rb"\0\0\0\x14ispe\0{4}(.{8})", boxes, re.DOTALL):
+        width, height = struct.unpack(">II", size)
+        limits.check_page(height, width)
+        if width * height > _MOST_PIXELS or max(width, height) > _LONGEST_SIDE:
+            raise LimitError(
+                f"too large to read as AVIF ({width} x {height} is over {_MOST_PIXELS:,} pixels, "
+                f"or {_LONGEST_SIDE:,} a side)"
+            )
 
 
 def writer(file: BinaryIO, count: int) -> AbstractContextManager[PageSink]:

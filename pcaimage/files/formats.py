@@ -6,13 +6,15 @@ if it is written, `writer(file, count)`, a context manager that gives a function
 
 from __future__ import annotations
 
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pcaimage.errors import FileError, PictureError, SettingError
+from pcaimage import limits
+from pcaimage.errors import FileError, LimitError, PictureError, SettingError
 
 if TYPE_CHECKING:
     from pcaimage.picture import Picture
@@ -44,8 +46,10 @@ class Format(NamedTuple):
         except ModuleNotFoundError as error:
             if self.extra is None:
                 raise
-            command = f"pip install 'pcaimage[{self.extra}]'"
-            raise FileError(f"{self.name} files need an extra: {command}") from error
+            raise FileError(
+                f"{self.name} files need an extra: "
+                f"run pip install '.[{self.extra}]' in your clone of pcaimage"
+            ) from error
 
 
 _PLAIN = ("grey", "rgb")
@@ -153,6 +157,22 @@ def recognise(head: bytes, suffix: str = "") -> Format:
             f"not a picture in a known format ({', '.join(f.name for f in FORMATS)})"
         )
     return found
+
+
+def check_size(found: Format, height: int, width: int) -> None:
+    """Our limits, then the longest side of the format's library, which would call it damage."""
+    limits.check_page(height, width)
+    if max(height, width) > found.longest_side:
+        raise LimitError(
+            f"too large to read as {found.name} ({width} x {height} has a side of more than "
+            f"{found.longest_side:,} pixels)"
+        )
+
+
+def report_dropped(names: Iterable[str]) -> None:
+    """Say what a file held that a Picture has no place for."""
+    if unique := dict.fromkeys(names):
+        logging.getLogger("pcaimage").warning("dropped %s", " and ".join(unique))
 
 
 def for_suffix(suffix: str) -> Format:

@@ -6,7 +6,7 @@ Pillow's size limit in place of ours.
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from PIL import Image
 
 from pcaimage import exif, limits
 from pcaimage.errors import SettingError
-from pcaimage.files.formats import Loader, PageSink
+from pcaimage.files.formats import Loader, PageSink, report_dropped
 from pcaimage.files.orientation import upright
 from pcaimage.metadata import Metadata
 from pcaimage.picture import Picture
@@ -35,8 +35,12 @@ def loaders(
     image: Image.Image,
     metadata: Metadata | None = None,
     decode: Callable[[int, Metadata], Picture] | None = None,
+    dropped: Iterable[str] = (),
 ) -> list[Loader]:
-    """One for each frame. `metadata` and `decode` stand in for Pillow's where it falls short."""
+    """One for each frame. `metadata` and `decode` stand in for Pillow's where it falls short.
+
+    `dropped` names what else the file holds.
+    """
     limits.check_page(image.height, image.width)
     count = getattr(image, "n_frames", 1)
     limits.check_pages(count)
@@ -46,6 +50,7 @@ def loaders(
     shared = metadata or metadata_from_info(image.info)
 
     def load(index: int) -> Picture:
+        report_dropped(dropped if index == 0 else ())
         image.seek(index)
         held = shared
         if count > 1:

@@ -1,6 +1,5 @@
 """HEIC and HEIF, through pillow-heif's own interface: its Pillow plugin cuts 10 bits to 8."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,12 +11,10 @@ import pillow_heif
 
 from pcaimage import limits, samples, storage
 from pcaimage.files import cicp, frames
-from pcaimage.files.formats import Loader
+from pcaimage.files.formats import Loader, report_dropped
 from pcaimage.files.orientation import upright
 from pcaimage.picture import Picture
 from pcaimage.pillow_images import metadata_from_info
-
-_log = logging.getLogger("pcaimage")
 
 
 @contextmanager
@@ -50,6 +47,6 @@ def _load(image: Any) -> Picture:
     dropped += [
         "an HDR gain map" if "gainmap" in kind else "a matte" for kind in info.get("aux", ())
     ]
-    if dropped:
-        _log.warning("dropped %s", " and ".join(dict.fromkeys(dropped)))
+    dropped += ["further metadata"] * bool(info.get("metadata"))
+    report_dropped(dropped)
     return upright(frames.with_exif_dpi(picture), 1)  # libheif has turned it, but left the tag

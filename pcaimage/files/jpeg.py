@@ -12,7 +12,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from pcaimage import limits, samples
 from pcaimage.errors import PictureError
-from pcaimage.files import frames
+from pcaimage.files import formats, frames
 from pcaimage.files.formats import Loader, PageSink
 from pcaimage.files.orientation import upright
 from pcaimage.picture import Picture
@@ -23,6 +23,7 @@ _log = logging.getLogger("pcaimage")
 _QUALITY = 95
 _SEGMENT_ROOM = 65_490  # what a segment holds after its label
 _IPTC_RESOURCE = 0x0404
+_PATH_RESOURCES = range(2000, 2998)
 _FRAME_MARKERS = b"\xc0\xc1\xc2\xc3\xc9\xca\xcb"
 _START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
 
@@ -30,15 +31,14 @@ _START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
 @contextmanager
 def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     image, bits = _header(file)
-    limits.check_page(image.height, image.width)
+    formats.check_size(formats.JPEG, image.height, image.width)
     limits.check_metadata(sum(len(segment) for _, segment in image.applist))
 
     def load() -> Picture:
         file.seek(0)
         # A second Pillow image, so that its pixels are freed straight away.
         picture = from_pillow(JpegImageFile(file)) if bits == 8 else _deep(file, image, bits)
-        if extras := _extras(image):
-            _log.warning("dropped %s", " and ".join(extras))
+        formats.report_dropped(_extras(image))
         metadata = replace(
             picture.metadata,
             # Without a unit in JFIF, Pillow makes up 72 dpi.
@@ -95,7 +95,7 @@ def _deep(file: BinaryIO, header: JpegImageFile, bits: int) -> Picture:
 
 
 def _extras(image: JpegImageFile) -> list[str]:
-    """What phones attach to the main picture."""
+    """What phones and editors attach to the main picture."""
     segments = b"".join(segment for name, segment in image.applist if name in ("APP1", "APP2"))
     gain_map = any(mark in segments for mark in (b"hdrgm:", b"HDRGainMap", b"iso:ts:21496"))
     found = {
@@ -105,6 +105,10 @@ def _extras(image: JpegImageFile) -> list[str]:
         "a depth map": b"GDepth:" in segments or b'Semantic="Depth"' in segments,
         "a motion clip": b"MotionPhoto" in segments or b"MicroVideo" in segments,
         "extended XMP": b"http://ns.adobe.com/xmp/extension/\0" in segments,
+        "content credentials": any(name == "APP11" and b"c2pa" in s for name, s in image.applist),
+        "Photoshop paths": any(code in _PATH_RESOURCES for code in image.info.get("photoshop", ())),
+        "the shape of its pixels": image.info.get("jfif_unit") == 0
+        and len(set(image.info["jfif_density"])) > 1,
     }
     return [name for name, present in found.items() if present]
 

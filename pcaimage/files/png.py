@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 import imagecodecs
 import numpy as np
 
-from pcaimage import limits, samples, storage
+from pcaimage import samples, storage
 from pcaimage.errors import PictureError, SettingError
-from pcaimage.files import png_chunks
+from pcaimage.files import formats, png_chunks
 from pcaimage.files.formats import Loader, PageSink
 from pcaimage.files.orientation import upright
 from pcaimage.picture import Picture
@@ -28,7 +28,7 @@ _LEVEL = 3  # on photos, within 2% of the default level's size in under half its
 @contextmanager
 def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     width, height, depth, colour_type = _HEADER.unpack_from(file.read(29), 16)
-    limits.check_page(height, width)
+    formats.check_size(formats.PNG, height, width)
     if colour_type not in _CHANNELS:
         raise ValueError(f"there is no colour type {colour_type}")
     data: Any = np.memmap(file, np.uint8, "r")
@@ -37,8 +37,10 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     if "IDAT" not in named:
         raise ValueError("it has no pixels")
     metadata = png_chunks.to_metadata(chunks)
+    dropped = png_chunks.dropped(named)
 
     def load() -> Picture:
+        formats.report_dropped(dropped)
         channels = _CHANNELS[colour_type] + ("tRNS" in named and colour_type < _GREY_ALPHA)
         shape = (height, width, channels) if channels > 1 else (height, width)
         decoded = storage.new_pixels(shape, np.uint16 if depth == 16 else np.uint8)
@@ -46,6 +48,8 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
         storage.release(data)
         bits = max(named.get("sBIT", b"\x10"), default=16)
         shallow = depth == 16 and 8 < bits < 16 and _is_scaled_from(decoded, bits)
+        if "sBIT" in named and bits < (8 if colour_type == _PALETTE else depth) and not shallow:
+            formats.report_dropped(["the number of significant bits"])
         if shallow:
             decoded = storage.converted(lambda strip: strip >> (16 - bits), decoded)
         picture = samples.from_channels(decoded, replace(metadata, bits=bits if shallow else None))
@@ -65,7 +69,7 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     from pcaimage.files import frames
 
     file.seek(0)
-    yield frames.loaders(PngImageFile(file), metadata)
+    yield frames.loaders(PngImageFile(file), metadata, dropped=dropped)
 
 
 @contextmanager

@@ -18,6 +18,19 @@ METRES_PER_INCH = 0.0254
 _XMP_KEYWORD = "XML:com.adobe.xmp"
 _RAW_PROFILE = "Raw profile type "  # ImageMagick's way, and the only one for IPTC
 _HOLDING_METADATA = (*COLOUR_CHUNKS, "iCCP", "pHYs", "eXIf", "tEXt", "zTXt", "iTXt")
+# hIST and Apple's iDOT only describe how the pixels are stored.
+_OF_PIXELS = ("IHDR", "PLTE", "IDAT", "tRNS", "sBIT", "acTL", "fcTL", "fdAT", "hIST", "iDOT")
+_NAMES = {
+    "bKGD": "the background colour",
+    "tIME": "the time of last change",
+    "oFFs": "the position on the page",
+    "sCAL": "the physical scale",
+    "pCAL": "the calibration of its values",
+    "sPLT": "a suggested palette",
+    "caBX": "content credentials",
+    "gmAP": "an HDR gain map",
+    "gdAT": "an HDR gain map",
+}
 
 
 def split(data: bytes | memoryview) -> Iterator[Chunk]:
@@ -89,6 +102,16 @@ def to_metadata(chunks: list[Chunk]) -> Metadata:
         colour_chunks=tuple((name, single[name]) for name in COLOUR_CHUNKS if name in single),
         text=tuple(notes),
     )
+
+
+def dropped(chunks: dict[str, bytes | memoryview]) -> list[str]:
+    """What these chunks hold that Metadata has no place for."""
+    unkept = [name for name in chunks if name not in (*_OF_PIXELS, *_HOLDING_METADATA)]
+    names = [_NAMES.get(name, f"the PNG chunk {name!a}") for name in unkept]
+    scale = bytes(chunks.get("pHYs", b""))
+    if scale[:4] != scale[4:8] and not _dpi(scale):
+        names.append("the shape of its pixels")
+    return names
 
 
 def from_metadata(metadata: Metadata) -> Iterator[Chunk]:

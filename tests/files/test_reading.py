@@ -166,7 +166,7 @@ def test_heic_keeps_ten_bits(read, photo, mode, bands):
 def test_a_missing_extra_gets_the_install_command(read, monkeypatch, content, extra):
     monkeypatch.delitem(sys.modules, f"pcaimage.files.{extra}", raising=False)
     monkeypatch.setitem(sys.modules, {"pdf": "pikepdf", "heic": "pillow_heif"}[extra], None)
-    with pytest.raises(FileError, match=rf"pip install 'pcaimage\[{extra}\]'"):
+    with pytest.raises(FileError, match=rf"pip install '\.\[{extra}\]'"):
         read(content)
 
 
@@ -241,3 +241,89 @@ def test_a_plain_png_loads_no_other_library(images):
         "print({'tifffile', 'PIL.Image', 'pikepdf', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def saved(image, format, **options):
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return bytearray(file.getvalue())
+
+
+def version_5_bmp(pixels, space, profile=b""):
+    plain = saved(Image.fromarray(pixels), "BMP")
+    body = plain[54:]
+    tail = struct.pack("<16x4s52xII4x", space, 124 + len(body), len(profile))
+    return b"BM" + struct.pack("<8xII", 138, 124) + plain[18:54] + tail + body + profile
+
+
+def test_a_bmp_keeps_its_profile(read, noise, profile, caplog):
+    pixels = noise((5, 7, 3))
+    picture = read(version_5_bmp(pixels, b"DEBM", profile))
+    np.testing.assert_array_equal(picture.pixels, pixels)
+    assert picture.metadata.icc_profile == profile
+    assert read(version_5_bmp(pixels, b"BGRs")).metadata.icc_profile is None
+    assert not caplog.text
+    read(version_5_bmp(pixels, b"KNIL", b"monitor.icm\0"))
+    assert "dropped the colour space" in caplog.text
+
+
+def test_a_gif_keeps_its_profile_and_xmp(read, noise, profile, tmp_path):
+    frames = [noise((5, 7, 3)) for _ in range(2)]
+    first, second = map(Image.fromarray, frames)
+    plain = saved(first, "GIF", save_all=True, append_images=[second], duration=50)
+    parts = [profile[start : start + 255] for start in range(0, len(profile), 255)]
+    extensions = b"!\xff\x0bICCRGBG1012" + b"".join(bytes([len(p)]) + p for p in parts) + b"\0"
+    extensions += b"!\xff\x0bXMP DataXMP<x/>\x01" + bytes(range(255, -1, -1)) + b"\0"
+    read(plain.replace(b"!\xf9", extensions + b"!\xf9", 1))
+    for page, frame in zip(files.read_pages(tmp_path / "input"), frames, strict=True):
+        np.testing.assert_array_equal(page.pixels, frame)
+        assert (page.metadata.icc_profile, page.metadata.xmp) == (profile, b"<x/>")
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "said"),
+    [
+        (b"bKGD", bytes(2), "the background colour"),
+        (b"sCAL", b"\x011\x001", "the physical scale"),
+        (b"pHYs", struct.pack(">IIB", 1, 2, 0), "the shape of its pixels"),
+        (b"sBIT", b"\x05", "the number of significant bits"),
+        (b"prVt", b"mine", "the PNG chunk 'prVt'"),
+        (b"pHYs", struct.pack(">IIB", 1, 1, 0), None),
+    ],
+)
+def test_dropped_png_chunks_are_reported(read, caplog, name, body, said):
+    plain = saved(Image.new("L", (4, 4)), "PNG")
+    chunk = struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+    read(plain[:33] + chunk + plain[33:])
+    assert [r.message for r in caplog.records if r.name == "pcaimage"] == (
+        [f"dropped {said}"] if said else []
+    )
+
+
+@pytest.mark.parametrize(
+    ("segment", "said"),
+    [
+        (b"\xeb\0\x0aJP  c2pa", "content credentials"),
+        (b"\xed\0\x1ePhotoshop 3.0\08BIM\x07\xd0\0\0\0\0\0\x02..", "Photoshop paths"),
+    ],
+)
+def test_dropped_jpeg_segments_are_reported(read, caplog, segment, said):
+    read(Image.new("L", (4, 4)), "JPEG", extra=b"\xff" + segment)
+    assert f"dropped {said}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("format", "mark", "skip", "size"),
+    [
+        ("AVIF", b"ispe", 8, struct.pack(">II", 20_000, 20_000)),
+        ("AVIF", b"ispe", 8, struct.pack(">II", 40_000, 8)),
+        ("PNG", b"IHDR", 4, struct.pack(">II", 1_000_001, 1)),
+        ("JPEG", b"\xff\xc0", 5, struct.pack(">HH", 8, 65_530)),
+    ],
+)
+def test_a_size_past_the_library_is_not_called_damage(read, format, mark, skip, size):
+    data = saved(Image.new("RGB", (8, 8)), format)
+    start = data.index(mark) + skip
+    data[start : start + len(size)] = size
+    with pytest.raises(LimitError, match=f"too large to read as {format}"):
+        read(data)

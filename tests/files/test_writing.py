@@ -143,7 +143,6 @@ def test_animations_keep_frames_and_timing(noise, rewritten, suffix, plays):
         (".png", (4, 4, 4), "uint8", False, 1, "4 bands of data: use .npy"),
         (".png", (4, 4), "uint8", False, 2, "several pages: use .tif"),
         (".webp", (1, 20_000), "uint8", False, 1, "16,383 pixels: use .png"),
-        (".gif", (40, 40, 3), "uint8", False, 1, "256 colours: use .png"),
         (".gif", (4, 4), "uint8", True, 1, "partial transparency: use .png"),
         (".heic", (4, 4), "uint8", False, 1, "use one of .png"),
         ("", (4, 4), "uint8", False, 1, "no suffix"),
@@ -194,3 +193,14 @@ def test_map_pages_chooses_a_suffix_and_spares_its_input(noise, tmp_path):
         files.map_pages(source, source, pytest.fail, force=True)
     with pytest.raises(SettingError, match="several pages"):
         files.map_pages(source, tmp_path / "out.png", pytest.fail)
+
+
+@pytest.mark.parametrize("has_alpha", [False, True])
+def test_gif_takes_the_nearest_palette_and_says_so(photo, noise, rewritten, caplog, has_alpha):
+    pixels = photo[80:144, 170:266]
+    opaque = noise(pixels.shape[:2], "bool") | (not has_alpha)
+    alpha = opaque * np.uint8(255) if has_alpha else None
+    (back,) = rewritten(".gif", Picture(pixels, alpha))
+    assert np.abs(back.pixels - pixels.astype(float))[opaque].mean() < 3
+    np.testing.assert_array_equal(back.alpha, alpha)
+    assert "colours that GIF holds" in caplog.text
