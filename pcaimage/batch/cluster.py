@@ -16,7 +16,9 @@ def cluster_executor(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise SettingError("--scheduler needs Dask: pip install 'pcaimage[dask]'") from error
+        raise SettingError(
+            "--scheduler needs Dask: run pip install '.[dask]' in your clone of pcaimage"
+        ) from error
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

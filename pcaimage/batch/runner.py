@@ -15,6 +15,7 @@ from concurrent.futures import (
 )
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from multiprocessing.synchronize import Lock
 from typing import Any
 
 from pcaimage.batch.jobs import Job, Outcome, Task, own_the_process
@@ -43,6 +44,8 @@ class WorkerPool(Executor):
         self._pools: dict[int, ProcessPoolExecutor] = {}
         self._process_ids: dict[int, int] = {}
         self._stopping = False
+        self._context = multiprocessing.get_context("spawn")
+        self._first_word = self._context.Lock()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         return self._feeders.submit(self._feed, function, *args, **kwargs)
@@ -51,7 +54,7 @@ class WorkerPool(Executor):
         feeder = threading.get_ident()
         try:
             if feeder not in self._pools:
-                pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
+                pool = ProcessPoolExecutor(1, self._context, _start_worker, (self._first_word,))
                 self._pools[feeder] = pool
                 self._process_ids[feeder] = pool.submit(os.getpid).result()
             if self._stopping:
@@ -77,11 +80,13 @@ class WorkerPool(Executor):
         self.shutdown(cancel_futures=kind is not None)
 
 
-def _start_worker() -> None:
+def _start_worker(first_word: Lock) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops us
     own_the_process()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     logging.getLogger("pcaimage").addHandler(logging.StreamHandler())
+    # On a first run every worker has kernels to compile, and one notice is enough.
+    logging.getLogger("pcaimage.compiled.jit").addFilter(lambda _: first_word.acquire(False))
 
 
 def _exit_with_parent() -> None:

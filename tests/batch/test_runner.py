@@ -41,3 +41,17 @@ def test_workers_are_reused_and_get_the_limits():
 def test_each_job_keeps_its_own_notices_on_shared_threads():
     for name, outcome in run(ThreadPoolExecutor(4), *"abcdefgh").items():
         assert outcome.notices == [f"starting {name}"]
+
+
+def announce_compiling(job):
+    from pcaimage.compiled.jit import _announce_compiling
+
+    _announce_compiling(job.name)
+    return []
+
+
+def test_workers_announce_a_first_run_once(capfd):
+    jobs = [Job(name, Path(name), Path(name)) for name in "abcd"]
+    with WorkerPool(2) as pool:
+        assert not any(done.error for done in run_jobs(Task(announce_compiling), jobs, pool))
+    assert capfd.readouterr().err.count("First run") == 1

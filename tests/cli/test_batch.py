@@ -211,4 +211,4 @@ def test_an_absent_scheduler_gets_one_line(run, monkeypatch):
 
 def test_a_missing_extra_gets_the_install_command(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install 'pcaimage[dask]'" in run("compress photo.png --scheduler x", 1).stderr
+    assert "pip install '.[dask]'" in run("compress photo.png --scheduler x", 1).stderr
