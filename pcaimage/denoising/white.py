@@ -17,6 +17,8 @@ _LEVEL_SPECTRUM = 1.3  # the most that a white spectrum's power seems to vary fr
 _MOST_TEXTURE = 8  # the power of luma's finest detail, relative to the noise
 _BLOCKS_PER_LEVEL = 48
 _VARYING = 1.35  # sigmas this far apart are no effect of texture or chance
+_CALM = 0.5  # noise alone never leaves the typical pixel this far below its measured level
+_UNCLIPPED_SHARE = 0.99
 
 # A normal variable of deviation 1, clipped at 0, as its mean runs over _DEPTH.
 _DEPTH = np.linspace(-1.5, 4, 111)
@@ -94,10 +96,17 @@ def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> White
         white = (np.maximum(middle, top) <= _LEVEL_SPECTRUM * np.minimum(middle, top))[1:].all()
         if white and chroma <= top[0] <= chroma * (_LEVEL_SPECTRUM if level[0] else _MOST_TEXTURE):
             top[0], certain = chroma, bool(noisy.mean() > 0.25)
+    sigmas = np.sqrt(top * 1.012)  # the median is 1.2% below the mean
+    # Stars and other points have a level spectrum too, but leave most pixels calm.
+    unclipped = kept[noisy][flat].min(axis=1) > _UNCLIPPED_SHARE
+    if unclipped.mean() > 0.5:
+        between = _from_differences(planes[noisy][flat][unclipped])
+        if 0 < between[0] < _CALM * sigmas[0]:
+            return WhiteNoise(np.minimum(between, sigmas), certain)
     plainest = slice(1, None) if len(top) == 3 and top[1:].min() > top[0] / 2 else slice(None)
     variances = power[flat, plainest, 5].mean(axis=1) / (top[plainest].mean() or 1)
     profile = _profile(brightness[flat], variances) if certain else None
-    return WhiteNoise(np.sqrt(top * 1.012), certain, profile)  # the median is 1.2% below the mean
+    return WhiteNoise(sigmas, certain, profile)
 
 
 def _profile(brightness: np.ndarray, variances: np.ndarray) -> Profile | None:
@@ -116,7 +125,7 @@ def _profile(brightness: np.ndarray, variances: np.ndarray) -> Profile | None:
 
 
 def _from_differences(planes: np.ndarray) -> np.ndarray:
-    """For a picture too narrow for blocks: the spread of its second differences."""
+    """The typical size of second differences, which needs no blocks and ignores rare points."""
     axis = 2 + int(np.argmax(planes.shape[2:]))
     if planes[:, 0].size < 32:
         return np.zeros(planes.shape[1])

@@ -364,3 +364,14 @@ class TestTilesAndThreads:
             results.append(pool.apply(denoise, [noisy]))
         for result in results:
             np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("bands", [(), (3,)])
+@pytest.mark.parametrize("share", [0.01, 0.03])
+def test_stars_are_not_noise(share, bands):
+    random = np.random.default_rng(1)
+    stars = (random.random((128, 128)) < share) * random.exponential(60, (128, 128))
+    sky = 20 + np.multiply.outer(stars, np.ones(bands))
+    noisy = add_noise(sky, 2)
+    assert estimate_noise(noisy) == pytest.approx(2, rel=0.2)
+    assert psnr(denoise(noisy, effort="fast"), sky) > psnr(noisy, sky) + 3
