@@ -16,7 +16,7 @@ from pcaimage.batch.plan import ANY_SUFFIX, PICTURE_SUFFIXES
 from pcaimage.cli import options
 from pcaimage.cli.batch import Batch, batch_options
 from pcaimage.codec.settings import METHODS, Settings
-from pcaimage.errors import PcaImageError, PictureError
+from pcaimage.errors import PcaImageError, PictureError, SettingError
 
 if TYPE_CHECKING:
     from pcaimage.denoising import DenoiseSettings
@@ -93,11 +93,20 @@ class Denoise:
         records: list[Record] = []
         truths = _reference_pages(self.reference) if self.reference else None
         inputs = [self.reference] if self.reference else []
+
+        def output_for(suited: str) -> Path:
+            path = job.output(f".denoised{self.suffix or suited}")
+            if self.strip and path.suffix.lower() == ".pdf":
+                raise SettingError("--strip cannot clear a PDF, in which only the images change")
+            return path
+
         with ExitStack() as stack:
             write_residual = _residual_writer(job, inputs, stack)
 
             def change(page: Picture) -> Picture:
                 truth = truths and _matching(next(truths, None), page)
+                if self.strip:
+                    page = replace(page, metadata=page.metadata.stripped())
                 result = denoise_picture(page, self.settings)
                 record = {"page": len(records) + 1, **result.figures()}
                 if truth:
@@ -105,17 +114,9 @@ class Denoise:
                 if self.residual:
                     record["residual"] = write_residual(residual_of(page, result.picture))
                 records.append(record)
-                if self.strip:
-                    return replace(result.picture, metadata=page.metadata.stripped())
                 return result.picture
 
-            output = files.map_pages(
-                job.source,
-                lambda suited: job.output(f".denoised{self.suffix or suited}"),
-                change,
-                force=job.force,
-                inputs=inputs,
-            )
+            output = files.map_pages(job.source, output_for, change, force=job.force, inputs=inputs)
         return [{"output": output, "pages": len(records), **record} for record in records or [{}]]
 
 
@@ -171,12 +172,14 @@ def _describe(record: Record) -> str:
     if not record["pages"]:
         return "no images to denoise"
     parts = [f"page {record['page']}"] if record["pages"] > 1 else []
-    if record["sigma"] is None:
+    sigma = record["sigma"]
+    if sigma is None:
         parts.append("1-bit page")
+    elif sigma == 0:
+        parts.append("no noise found")
     else:
-        parts.append(
-            f"noise sigma {record['sigma']:.3g}{'' if record['white'] else ' (not white)'}"
-        )
+        rounded = float(f"{sigma:.3g}")  # 6350, not 6.35e+03
+        parts.append(f"noise sigma {rounded:g}{'' if record['white'] else ' (not white)'}")
     if "k" in record:
         kept = f"variance kept {record['variance_kept']:.2%}"
         parts += [record["method"], f"k={record['k']}", kept]

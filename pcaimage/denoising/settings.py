@@ -39,6 +39,8 @@ class DenoiseSettings:
             raise SettingError(f"strength must be from 0 to {_STRONGEST}, not {strength!r}")
         if self.fixes_components and (sigma is not None or strength != 1):
             raise SettingError("k and variance say what to keep, so they take no sigma or strength")
+        if self.patch != Settings.patch and not self.textbook:
+            raise SettingError("patch is for the textbook method: give k, variance or method too")
 
     @property
     def fixes_components(self) -> bool:

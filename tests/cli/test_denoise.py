@@ -113,3 +113,26 @@ def test_one_line_errors_and_nothing_written(run, noisy, scratch, options, cause
     (line,) = run(f"denoise noisy.png {options}", status=1).stderr.splitlines()
     assert cause in line
     assert {path: path.read_bytes() for path in scratch.iterdir()} == before
+
+
+def test_strip_refuses_a_pdf_that_it_would_leave_whole(run, noisy, scratch):
+    Image.fromarray(noisy).save("scan.pdf", author="Zoë")
+    assert "cannot clear a PDF" in run("denoise scan.pdf --strip", 1).stderr
+    assert not (scratch / "scan.denoised.pdf").exists()
+
+
+def test_strip_takes_the_place_off_the_residual_too(records, noisy):
+    tifffile.imwrite("map.tif", noisy, extratags=[(33922, "d", 6, (0, 0, 0, 5, 50, 0))])
+    (record,) = records("denoise map.tif --strip --residual --effort fast")
+    for name in (record["output"], record["residual"]):
+        assert not next(read_pages(name)).metadata.geo_tags
+
+
+def test_the_noise_is_worded_plainly(run, noisy):
+    np.save("flat.npy", np.full((20, 20), 7, np.uint16))
+    assert "no noise found" in run("denoise flat.npy").stdout
+    assert "noise sigma 6350" in run("denoise flat.npy --sigma 6351 --strength 0").stdout
+
+
+def test_a_patch_that_would_be_ignored_is_refused(run):
+    assert "textbook method" in run("denoise photo.png --patch 4", 1).stderr
