@@ -37,7 +37,7 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     if "IDAT" not in named:
         raise ValueError("it has no pixels")
     metadata = png_chunks.to_metadata(chunks)
-    dropped = png_chunks.dropped(named)
+    dropped = png_chunks.dropped(named, colour_type >= _GREY_ALPHA or "tRNS" in named)
 
     def load() -> Picture:
         formats.report_dropped(dropped)

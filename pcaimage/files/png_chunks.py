@@ -18,11 +18,11 @@ METRES_PER_INCH = 0.0254
 _XMP_KEYWORD = "XML:com.adobe.xmp"
 _RAW_PROFILE = "Raw profile type "  # ImageMagick's way, and the only one for IPTC
 _HOLDING_METADATA = (*COLOUR_CHUNKS, "iCCP", "pHYs", "eXIf", "tEXt", "zTXt", "iTXt")
-# hIST and Apple's iDOT only describe how the pixels are stored.
-_OF_PIXELS = ("IHDR", "PLTE", "IDAT", "tRNS", "sBIT", "acTL", "fcTL", "fdAT", "hIST", "iDOT")
+_OF_PIXELS = ("IHDR", "PLTE", "IDAT", "tRNS", "sBIT", "acTL", "fcTL", "fdAT")
+# A histogram, Apple's index of the pixels and the time of last change do not hold for a copy.
+_OF_THE_FILE = ("hIST", "iDOT", "tIME")
 _NAMES = {
     "bKGD": "the background colour",
-    "tIME": "the time of last change",
     "oFFs": "the position on the page",
     "sCAL": "the physical scale",
     "pCAL": "the calibration of its values",
@@ -104,10 +104,12 @@ def to_metadata(chunks: list[Chunk]) -> Metadata:
     )
 
 
-def dropped(chunks: dict[str, bytes | memoryview]) -> list[str]:
+def dropped(chunks: dict[str, bytes | memoryview], has_alpha: bool) -> list[str]:
     """What these chunks hold that Metadata has no place for."""
-    unkept = [name for name in chunks if name not in (*_OF_PIXELS, *_HOLDING_METADATA)]
-    names = [_NAMES.get(name, f"the PNG chunk {name!a}") for name in unkept]
+    known = {*_OF_PIXELS, *_OF_THE_FILE, *_HOLDING_METADATA}
+    if not has_alpha:
+        known.add("bKGD")  # it never shows
+    names = [_NAMES.get(name, f"the PNG chunk {name!a}") for name in chunks if name not in known]
     scale = bytes(chunks.get("pHYs", b""))
     if scale[:4] != scale[4:8] and not _dpi(scale):
         names.append("the shape of its pixels")

@@ -286,13 +286,14 @@ def test_a_gif_keeps_its_profile_and_xmp(read, noise, profile, tmp_path):
         (b"bKGD", bytes(2), "the background colour"),
         (b"sCAL", b"\x011\x001", "the physical scale"),
         (b"pHYs", struct.pack(">IIB", 1, 2, 0), "the shape of its pixels"),
-        (b"sBIT", b"\x05", "the number of significant bits"),
+        (b"sBIT", b"\x05\x05", "the number of significant bits"),
         (b"prVt", b"mine", "the PNG chunk 'prVt'"),
         (b"pHYs", struct.pack(">IIB", 1, 1, 0), None),
+        (b"tIME", struct.pack(">H5B", 2020, 1, 2, 3, 4, 5), None),
     ],
 )
 def test_dropped_png_chunks_are_reported(read, caplog, name, body, said):
-    plain = saved(Image.new("L", (4, 4)), "PNG")
+    plain = saved(Image.new("LA", (4, 4)), "PNG")
     chunk = struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
     read(plain[:33] + chunk + plain[33:])
     assert [r.message for r in caplog.records if r.name == "pcaimage"] == (
