@@ -161,7 +161,7 @@ def bench_peers(options):
         "AVIF, tuned": (pillow("AVIF", **TUNED), QUALITIES),
         "AVIF, tuned, speed 2": (pillow("AVIF", speed=2, **TUNED), QUALITIES),
     }
-    own = [curve(ours(tune="psnr"), pixels, (8, *QUALITIES, 96)) for pixels in pictures]
+    own = [curve(ours(tune="psnr"), pixels, (15, *QUALITIES, 97)) for pixels in pictures]
     curves = {"pcaimage": own}
     table("Peer", "Our bytes at equal PSNR", "Its encoding", "Its decoding")
     for name, (codec, levels) in peers.items():

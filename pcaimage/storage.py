@@ -14,12 +14,10 @@ LARGEST_IN_MEMORY = 128 * 2**20
 STRIP_BYTES = 4 * 2**20
 
 
-def new_pixels(
-    shape: tuple[int, ...], dtype: DTypeLike, largest_in_memory: int | None = None
-) -> np.ndarray:
+def new_pixels(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """A zeroed array; a large one is backed by a nameless file in the temporary folder."""
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
-    if nbytes <= (largest_in_memory or LARGEST_IN_MEMORY):
+    if nbytes <= LARGEST_IN_MEMORY:
         return np.zeros(shape, dtype)
     import tempfile
 
@@ -33,14 +31,6 @@ def new_pixels(
             f"no room for {nbytes:,} bytes of pixels in {tempfile.gettempdir()} "
             f"({error.strerror}): TMPDIR chooses the folder"
         ) from error
-
-
-def parked(array: np.ndarray) -> np.ndarray:
-    """A copy that takes no memory while it waits, unless it is small."""
-    copy = new_pixels(array.shape, array.dtype, STRIP_BYTES)
-    for rows in strips(copy, array):
-        copy[rows] = array[rows]
-    return copy
 
 
 def release(array: np.ndarray) -> None:

@@ -10,48 +10,42 @@ from torch import Tensor, nn
 
 from pcaimage.codec.assembly import surround
 from pcaimage.codec.planes.coder import Tools
-from pcaimage.codec.planes.model import interleave, projections_of
 from pcaimage.codec.planes.writer import TileWriter
 from pcaimage.codec.postfilter import features_of
-from pcaimage.codec.postfilter.kernels import (
-    CHANNELS,
-    INPUTS,
-    LAYERS,
-    NETWORK,
-    PLANES,
-    VALUE_BITS,
-    WEIGHT_BITS,
-)
+from pcaimage.codec.postfilter.features import INPUTS, LAYERS, PLANES, VALUE_BITS
+from pcaimage.codec.postfilter.network import CHANNELS, NETWORK, WEIGHT_BITS, WEIGHT_TRANSFORM
 from pcaimage.codec.sides import Sides
 from pcaimage.codec.tiles import Decoded, collect
-from pcaimage.codec.tiling import Tile
+from pcaimage.codec.tiling import Tiling
 from pcaimage.compiled.records import new_record
 from training.pictures import SIDE, Example
-from training.samples import EFFORT
+from training.samples import EFFORT, with_projections
 
 CELLS = SIDE // 2
 CROP, BATCH = 40, 16  # cells, crops
 ERROR_FLOOR = 0.01  # in squared steps: nearly exact pictures do not get all the attention
 RATE = 1e-2
+TILED_EVERY = 4  # pictures, so that the network learns to hide tile borders
 
 
 def make_pairs(
     model: np.ndarray, examples: Iterable[Example]
 ) -> list[tuple[Tensor, Tensor, float]]:
     """For each example, the network's input, the error to predict, and the weight of its loss."""
-    model = model.view()
-    model.flags.writeable = False
-    trained, tile = (model, projections_of(model)), Tile(0, slice(0, SIDE), slice(0, SIDE))
-    pairs = []
-    for planes, step, drawn, guided in examples:
+    trained, pairs = with_projections(model), []
+    whole = Tiling(SIDE, SIDE, SIDE, SIDE)
+    for number, (planes, step, drawn, guided) in enumerate(examples):
         if not guided:
             continue
-        writer = TileWriter((SIDE, SIDE), Tools(guided, drawn, False), EFFORT, trained)
-        rebuilt = map(writer.write, planes, [step] * len(planes))
-        decoded = Decoded(*collect(writer, rebuilt, len(planes), (step, step), True), Sides())
-        features = features_of(*surround(tile, [(tile, decoded)]))[:, : CELLS + 2 * LAYERS]
-        errors = np.zeros((PLANES, SIDE, SIDE))
-        errors[: len(planes)] = (planes - decoded.planes) / step
+        around, errors = [], np.zeros((PLANES, SIDE, SIDE))
+        for tile in whole if number % TILED_EVERY else Tiling(SIDE, SIDE, SIDE // 3, SIDE // 3):
+            part = planes[:, tile.rows, tile.columns]
+            writer = TileWriter(tile.size, Tools(guided, drawn, False), EFFORT, trained)
+            rebuilt = map(writer.write, part, [step] * len(part))
+            decoded = Decoded(*collect(writer, rebuilt, len(part), (step, step), True), Sides())
+            errors[: len(part), tile.rows, tile.columns] = (part - decoded.planes) / step
+            around.append((tile, decoded))
+        features = features_of(*surround(whole[0], around))[:, : CELLS + 2 * LAYERS]
         cells = errors.reshape(PLANES, CELLS, 2, CELLS, 2).transpose(1, 3, 0, 2, 4)
         inputs = torch.tensor(features * np.float32(2.0**-VALUE_BITS)).bfloat16()
         wanted = torch.tensor(cells.reshape(CELLS, CELLS, -1)).bfloat16()
@@ -113,9 +107,11 @@ def fit(network: nn.Sequential, pairs: list, steps: int, rate: float = RATE) -> 
 def save(network: nn.Sequential, path: Path) -> None:
     record = new_record(NETWORK)
     for number, layer in enumerate(network[::2]):
-        weights = layer.weight.detach().permute(0, 2, 3, 1).flatten(1).numpy()
-        fixed = np.rint(weights * 2**WEIGHT_BITS).clip(-32767, 32767)
-        record["weights"][0, number, : fixed.size] = interleave(fixed)
+        weights = layer.weight.detach().numpy()
+        fixed = np.rint(weights * 2**WEIGHT_BITS)
+        assert np.abs(WEIGHT_TRANSFORM @ fixed @ WEIGHT_TRANSFORM.T).max() < 2**15
+        outputs, inputs = fixed.shape[:2]
+        record["weights"][0, number, :outputs, :, :, :inputs] = fixed.transpose(0, 2, 3, 1)
         # Half a unit more makes the kernel's shift round to nearest.
         bias = (layer.bias.detach().numpy() * 2**VALUE_BITS + 0.5) * 2**WEIGHT_BITS
         record["bias"][0, number, : len(bias)] = np.rint(bias)

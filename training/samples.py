@@ -86,11 +86,15 @@ def _plausible(writer: TileWriter, shape: int, rng: np.random.Generator) -> np.n
     return blocks[(blocks["x"] < writer.shape[1]) & (blocks["y"] < writer.shape[0])]
 
 
+def with_projections(model: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    model = model.view()
+    model.flags.writeable = False  # as the shipped one is, so that its compiled kernels serve
+    return model, projections_of(model)
+
+
 def harvest(model: np.ndarray, examples: Iterable[Example], only_chosen: bool) -> Harvest:
     """Encode the examples; keep the blocks that were chosen, and maybe some that nearly were."""
-    rng, model = np.random.default_rng(0), model.view()
-    model.flags.writeable = False  # as the shipped one is, so that its compiled kernels serve
-    trained = model, projections_of(model)
+    rng, trained = np.random.default_rng(0), with_projections(model)
     found: list[list[np.ndarray]] = [[] for _ in range(SHAPES)]
     before = np.diff(model["counts"][0], prepend=0)
     symbols, size = np.zeros(before.shape), 0

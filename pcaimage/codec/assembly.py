@@ -14,6 +14,7 @@ from pcaimage.codec.postfilter import MARGIN, PLANES, filter_planes
 from pcaimage.codec.sides import Sides
 from pcaimage.codec.tiles import Decoded
 from pcaimage.codec.tiling import Tile
+from pcaimage.gaps import step_off_nodata
 from pcaimage.layouts import Layout
 from pcaimage.parallel import map_tiles
 from pcaimage.picture import Picture
@@ -122,17 +123,8 @@ def to_pixels(header: Header, parameters: Parameters, tile: Tile, planes: np.nda
     units = parameters.basis.to_samples(scores, parameters.units.bounds(header.metadata.bits))
     samples = parameters.units.to_samples(units).astype(header.dtype)
     pixels = layout.from_matrix(samples.T, shape)
-    nodata = Picture(pixels, metadata=header.metadata).nodata
-    if nodata is not None:
-        pixels[pixels == nodata] = _beside(nodata)
+    step_off_nodata(pixels, Picture(pixels, metadata=header.metadata).nodata)
     return pixels
-
-
-def _beside(nodata: Any) -> Any:
-    """The value that a valid sample takes in place of `nodata`: the next towards 0, or above 0."""
-    if nodata.dtype.kind == "f":
-        return np.nextafter(nodata, nodata.dtype.type(nodata == 0))
-    return nodata - 1 if nodata > 0 else nodata + 1
 
 
 def copy_pixels(target: np.ndarray, pixels: np.ndarray) -> None:

@@ -58,7 +58,7 @@ def decode(
 
 def _window(header: Header, region: Region | None) -> tuple[slice, slice]:
     region = (0, 0, header.width, header.height) if region is None else region
-    if len(region) != 4 or not all(isinstance(number, Integral) for number in region):
+    if np.shape(region) != (4,) or not all(isinstance(number, Integral) for number in region):
         raise SettingError(f"a region is four whole numbers, x, y, width, height, not {region!r}")
     x, y, width, height = map(int, region)
     if not (0 <= x < x + width <= header.width and 0 <= y < y + height <= header.height):

@@ -14,10 +14,10 @@ from pcaimage.codec import container, lossless, rate, visual
 from pcaimage.codec.pages import PageEncoder, PageReport, Trial
 from pcaimage.codec.settings import DEFAULT_QUALITY, Settings
 from pcaimage.codec.source import Source
+from pcaimage.codec.spool import spooled
 from pcaimage.errors import PictureError, SettingError
 from pcaimage.pca import count_for_share
 from pcaimage.picture import Picture, as_picture
-from pcaimage.storage import parked
 
 __all__ = ["Encoded", "PageReport", "encode", "encode_sweep"]
 
@@ -25,8 +25,9 @@ PSNR_WINDOW = 0.145  # dB above the target
 SIZE_WINDOW = 0.97
 # With k alone, coding may lose this many dB against the exact rank-k picture, or come down to
 # AMPLE_PSNR. Rounding to whole samples can take most of that, so LEAST_LOSS is always left.
-RANK_LOSS, LEAST_LOSS, AMPLE_PSNR = 0.42, 0.15, 50.02
+RANK_LOSS, LEAST_LOSS, AMPLE_PSNR = 0.42, 0.03, 50.02
 TOP_QUALITY_PSNR = 50.0
+FEW_WRONG = 30  # samples
 # A target is first sought at fast effort. At the same step, more effort gives these shares of it.
 SIZE_OVER_FAST = {"default": 0.976, "best": 0.972}
 ERROR_OVER_FAST = {"default": 0.95, "best": 0.936}
@@ -102,9 +103,10 @@ def _meet(encoder: PageEncoder, settings: Settings) -> Trial:
         return _stay_near_rank_k(encoder)
     quality = settings.quality or DEFAULT_QUALITY
     promised = quality == 100 and encoder.k is None
-    trial = encoder.encode(visual.step_for_quality(quality, encoder.tune), measure=promised)
+    step = visual.step_for_quality(quality, encoder.tune, encoder.source.picture.bands)
+    trial = encoder.encode(step, measure=promised)
     if promised and trial.error > _error_at(TOP_QUALITY_PSNR):
-        return _within_error(encoder, _error_at(TOP_QUALITY_PSNR), 0)
+        return _reach_psnr(encoder, TOP_QUALITY_PSNR)
     return trial
 
 
@@ -148,25 +150,30 @@ def _within_error(encoder: PageEncoder, allowed: float, floor: float) -> Trial:
     steps = rate.step_grid(*encoder.step_range)
     errors = rate.predict(encoder, steps).errors
     wanted = max(allowed * _error_at(PSNR_WINDOW) - floor, (allowed - floor) / 2), allowed - floor
-    if encoder.effort != "fast" and not floor:  # over a floor, the range is wide and easily hit
+    if encoder.source.units.are_samples and not floor:
+        unit = encoder.peak_units**-2
+        errors = unit * rate.after_rounding(errors / unit)
+        one_wrong = unit / encoder.source.picture.pixels.size
+        if allowed < FEW_WRONG * one_wrong:  # the error moves in jumps wider than the range
+            wanted = max(allowed - one_wrong, 0), max(allowed, one_wrong / 2)
+    if encoder.effort != "fast" and not floor and wanted[0]:  # else the range is wide
         quick, share = encoder.at_fast_effort(), ERROR_OVER_FAST[encoder.effort]
         errors = rate.rehearsed(lambda step: share * attempt(quick, step)[0], steps, errors, wanted)
     return rate.seek(partial(attempt, encoder), steps, errors, wanted).result
 
 
 def _fit_size(pages: Iterator[Picture], settings: Settings, size: int) -> list[Trial]:
-    """All pages share one step. Those after the first wait on disk, to bound memory."""
-    parts: list[Trial | PageEncoder] = []
-    exact: list[Trial | None] = []
-    for number, picture in enumerate(pages):
-        exact.append(_exactly(picture, settings))
-        if exact[-1] and picture.pixels.dtype == bool:
-            parts.append(exact[-1])
-        else:
-            held = replace(picture, pixels=parked(picture.pixels)) if number else picture
-            parts.append(_page_encoder(Source(held, settings), settings))
+    """All pages share one step, and so are coded again at each trial."""
+    pictures = spooled(pages)
+    exact = [_exactly(picture, settings) for picture in pictures]
     if all(exact) and len(_file(whole := list(filter(None, exact))).data) <= size:
         return whole
+    parts = [
+        page
+        if page and picture.pixels.dtype == bool
+        else _page_encoder(Source(picture, settings), settings)
+        for picture, page in zip(pictures, exact, strict=True)
+    ]
     encoders = [part for part in parts if isinstance(part, PageEncoder)]
 
     if encoders:

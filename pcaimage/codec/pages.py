@@ -36,11 +36,11 @@ EFFORTS = {
         tried=20, quantised=18, margin=5, passes=2, split_floor=0, halving=9, matches=128
     ),
 }
-LATER_PLANE_STEPS = {"psnr": 0.92, "visual": 1.0}  # of an ordinary picture, over its first plane's
-LOSSLESS_STEP = 0.125  # in units: errors stay below a half, and rounding removes them
+LATER_PLANE_STEPS = {"psnr": 0.92, "visual": 0.87}  # of an ordinary picture, over its first plane's
+LOSSLESS_STEP = 1 / 32  # in units: errors stay below a half, and rounding removes them
 FILTERED_STEP = 0.6  # finer steps leave less error than rounding does
 KEPT_VARIANCE = 0.1  # in squared steps: a weaker component does not pay for its basis
-DRAWN_SHARE = 0.3  # of samples equal to their neighbour, above which a tile may be drawn
+KEPT_PEAK = 4  # in steps: unless some sample, such as a small target, scores this high in it
 FULL_SEARCH_RATIO = 1.25  # a partition found at a step further off than this is searched anew
 
 
@@ -134,7 +134,12 @@ class PageEncoder:
         mean, components, variances = source.fit
         k = len(components) if self.k is None else min(self.k, len(components))
         if self.k is None and not source.is_ordinary:
-            k = min(k, int(np.sum(variances > KEPT_VARIANCE * units**2)))
+            strong = variances[:k] > KEPT_VARIANCE * units**2
+            k = int(
+                np.max(
+                    np.flatnonzero(strong | (source.peak_scores > KEPT_PEAK * units)) + 1, initial=0
+                )
+            )
         check_basis_size(source.layout, source.shape, k)
         norms = np.sqrt(source.samples * np.append(1, variances[:k]))
         basis = Basis.rounded(mean, components[:k], norms, units, source.score_bits)
@@ -159,7 +164,9 @@ class PageEncoder:
         while len(planes) and np.abs(planes[-1]).max() < steps[1] // AREA:  # no block would code
             planes = planes[:-1]
         by_pixel = self.source.layout.method == "bands" and len(planes) > 0
-        tools = Tools(by_pixel, by_pixel and _looks_drawn(planes[0]), by_pixel and self._is_visual)
+        tools = Tools(
+            by_pixel, by_pixel and visual.looks_drawn(planes[0]), by_pixel and self._is_visual
+        )
         writer = TileWriter(planes.shape[1:], tools, EFFORTS[self.effort])
         if tools.varies:
             level = self._fixed_peak / 255 * math.sqrt(self.source.length / 3)
@@ -190,8 +197,3 @@ class PageEncoder:
 
 def _mean(errors: list[tuple[float, int]]) -> float:
     return sum(error for error, _ in errors) / max(sum(count for _, count in errors), 1)
-
-
-def _looks_drawn(plane: np.ndarray) -> bool:
-    rows = plane[::4]
-    return int(np.sum(rows[:, 1:] == rows[:, :-1])) > DRAWN_SHARE * rows.size

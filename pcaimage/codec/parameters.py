@@ -1,5 +1,6 @@
 """What a page's tiles need in order to decode, beyond the container's header."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +62,11 @@ class Parameters:
             require(whole and np.isfinite(origin), "the scale of its samples is out of range")
         layout = Layout(header.method, header.patch)
         length = layout.sample_length(header.shape)
-        require(header.k <= length, "it has more components than a sample has values")
+        most = (
+            length
+            if header.method == "bands"
+            else min(length, math.prod(layout.grid(header.shape)))
+        )
+        require(header.k <= most, "it has more components than the page can have")
         check_basis_size(layout, header.shape, header.k)
         return cls(units, steps, strength, Basis.read(reader, header.k, length))

@@ -58,6 +58,13 @@ def predict(encoder: PageEncoder, steps: np.ndarray) -> Curves:
     return Curves(bits * source.samples / 8, errors)
 
 
+def after_rounding(errors: np.ndarray) -> np.ndarray:
+    """The mean squares of Gaussian errors once samples are rounded to whole numbers."""
+    wrong_by = np.arange(1, 6)[:, None]
+    tails = np.vectorize(math.erfc)((wrong_by - 0.5) / np.sqrt(2 * errors + 1e-12))
+    return np.where(errors < 1, np.sum((2 * wrong_by - 1) * tails, axis=0), errors + 1 / 12)
+
+
 def rehearsed(
     figure_at: Callable[[float], float],
     steps: np.ndarray,
@@ -113,7 +120,7 @@ def seek(
             stalling = trials > 3 and trials % 2
             guess = guess if below < guess < above and not stalling else (below + above) / 2
         elif trials > 2:  # still on one side: stride out
-            stride = 0.002 * 2**trials
+            stride = 0.0005 * 3**trials
             guess = max(guess, place + stride) if low else min(guess, place - stride)
         place = float(np.clip(guess, places[0], places[-1]))
     return best[0]

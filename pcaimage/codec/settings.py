@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
 
 from pcaimage.errors import SettingError
 
@@ -58,5 +59,13 @@ class Settings:
 
     def _require(self, name: str, kind: type, low: float, high: float, wanted: str) -> None:
         value = getattr(self, name)
-        if value is not None and not (isinstance(value, kind) and low <= value <= high):
+        if value is None and getattr(Settings, name) is None:
+            return
+        if not (isinstance(value, kind) and low <= (plain := _plain(value)) <= high):
             raise SettingError(f"{name} must be {wanted}, not {value!r}")
+        object.__setattr__(self, name, plain)
+
+
+def _plain(number: Any) -> float:
+    """A Python number: arithmetic on NumPy's small integers would wrap."""
+    return int(number) if isinstance(number, Integral) else float(number)

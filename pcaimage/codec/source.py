@@ -9,8 +9,9 @@ from pcaimage.codec.basis import score_bits_for
 from pcaimage.codec.parameters import check_basis_size
 from pcaimage.codec.settings import Settings
 from pcaimage.codec.tiling import Tile, Tiling
-from pcaimage.codec.units import Units, valid_extremes
+from pcaimage.codec.units import Units
 from pcaimage.errors import LimitError, SettingError
+from pcaimage.gaps import fill_gaps
 from pcaimage.layouts import Layout
 from pcaimage.parallel import map_tiles
 from pcaimage.pca import PCA, fix_signs
@@ -33,7 +34,7 @@ class Source:
         self.samples = int(np.prod(self.layout.grid(self.shape)))
         self._check_size(settings.k)
         self.tiling = Tiling.of(*self.shape, self.layout.method, self.layout.patch)
-        extremes = valid_extremes(picture)
+        extremes = metrics.valid_extremes(picture)
         self.units = Units.spanning(*extremes)
         low, high = map(int, self.units.from_samples(np.array(extremes)))
         self.score_bits = score_bits_for(high - low, self.length)
@@ -97,6 +98,17 @@ class Source:
                 pca.partial_fit(self.matrix(self.tiling[0]))
         return pca.mean_, pca.components_[: np.count_nonzero(pca.spectrum_)], pca.spectrum_
 
+    @cached_property
+    def peak_scores(self) -> np.ndarray:
+        """The largest size that each component's score reaches."""
+        mean, components = (part.astype(np.float32) for part in self.fit[:2])
+
+        def peaks(tile: Tile) -> np.ndarray:
+            centred = np.subtract(self._valid_rows(tile), mean, dtype=np.float32)
+            return np.abs(centred @ components.T).max(axis=0, initial=0)
+
+        return np.max(list(map_tiles(peaks, self.tiling)), axis=0)
+
     def _rotation(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The PCA of differences between neighbours: detail is what costs bytes, not broad tone."""
         mosaic = self.mosaic.astype(np.float64)
@@ -110,14 +122,10 @@ class Source:
         return mosaic.mean(axis=(0, 1)), fix_signs(vectors.T[::-1].copy()), np.ones(self.length)
 
     def _valid_rows(self, tile: Tile) -> np.ndarray:
-        """The samples that were not filled in, but for bands that have no valid value at all."""
+        """The samples that hold any valid value."""
         units, invalid = self._filled(tile.rows, tile.columns)
         rows = self.layout.to_matrix(units)
-        if invalid is None:
-            return rows
-        filled = self.layout.to_matrix(invalid & ~np.isnan(self._band_means))
-        # A sample that is mostly real is still better evidence than none.
-        return rows[filled.mean(axis=1) <= (0.01 if self.layout.method == "bands" else 0.5)]
+        return rows if invalid is None else rows[~self.layout.to_matrix(invalid).all(axis=1)]
 
     def _filled(self, rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray | None]:
         invalid = self.picture.invalid(rows, columns)
@@ -129,12 +137,13 @@ class Source:
         if invalid is None:
             return self.units.from_samples(np.atleast_3d(pixels))
         units = self.units.from_samples(np.atleast_3d(np.where(invalid, self.units.origin, pixels)))
-        backdrop = np.nan_to_num(self._band_means, nan=self._low)
-        return np.rint(fill_gaps(units, ~np.atleast_3d(invalid), backdrop)).astype(units.dtype)
+        return np.rint(fill_gaps(units, ~np.atleast_3d(invalid), self._band_means)).astype(
+            units.dtype
+        )
 
     @cached_property
     def _band_means(self) -> np.ndarray:
-        """In units; NaN for a band with no valid sample."""
+        """In units; the lowest value for a band with no valid sample."""
         sums, counts = np.zeros((2, self.shape[2]))
         for rows in strips(self.picture.pixels):
             pixels, invalid = self.picture.pixels[rows], self.picture.invalid(rows)
@@ -142,19 +151,4 @@ class Source:
             units = self.units.from_samples(np.where(valid, pixels, self.units.origin))
             sums += np.atleast_3d(units).sum(axis=(0, 1), dtype=np.float64)
             counts += np.atleast_3d(valid).sum(axis=(0, 1))
-        return np.where(counts, sums / np.maximum(counts, 1), np.nan)
-
-
-def fill_gaps(values: np.ndarray, valid: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
-    """Give each gap the mean of the smallest aligned square round it that has valid values.
-
-    Such squares are the plane coder's own blocks, so the filling costs almost nothing.
-    """
-    height, width, bands = values.shape
-    if valid.all() or max(height, width) == 1:
-        return np.where(valid, values, backdrop)
-    padding, quads = ((0, height % 2), (0, width % 2), (0, 0)), (-(-height // 2), 2, -1, 2, bands)
-    sums = np.pad(np.where(valid, values, 0.0), padding).reshape(quads).sum(axis=(1, 3))
-    counts = np.pad(valid, padding).reshape(quads).sum(axis=(1, 3))
-    coarse = fill_gaps(sums / np.maximum(counts, 1), counts > 0, backdrop)
-    return np.where(valid, values, coarse.repeat(2, 0).repeat(2, 1)[:height, :width])
+        return np.where(counts, sums / np.maximum(counts, 1), self._low)

@@ -12,13 +12,20 @@ from pcaimage.codec.planes.coder import TileCoder, TileReader, Tools
 from pcaimage.codec.planes.context import STEP_FACTORS
 from pcaimage.codec.planes.shapes import AREA, CELL, HEIGHT, WIDTH
 from pcaimage.codec.planes.state import THIS_PLANE
-from pcaimage.codec.postfilter.kernels import NOTES, VALUE_BITS
+from pcaimage.codec.postfilter.features import (
+    ACTIVITIES,
+    EDGE_WEIGHTS,
+    NOTES,
+    SIDES,
+    STEPS,
+    VALUE_BITS,
+)
 from pcaimage.codec.sides import Sides, read_sides
 from pcaimage.codec.tiling import Tile
 from pcaimage.codec.wire import Buffer, Reader
 from pcaimage.layouts import Layout
 
-ACTIVITY_BOUNDS = 2 ** np.arange(12)
+MOST_OCTAVES = 12
 
 
 class Decoded(NamedTuple):
@@ -37,21 +44,26 @@ def collect(
     """Copy planes as the coder yields them, k in all, with the post filter's notes."""
     stack = np.empty((k, *coder.shape), np.int32)
     down, across = (-(-side // CELL) for side in coder.shape)
-    notes = np.zeros((down, across, len(NOTES)), np.int32)
-    notes[..., 2:4] = AREA
+    notes = np.zeros((down, across, NOTES), np.int32)
+    notes[..., SIDES : SIDES + 2], notes[..., EDGE_WEIGHTS:] = AREA, 1
+    notes[:, [0, -1], EDGE_WEIGHTS] = notes[[0, -1], :, EDGE_WEIGHTS + 1] = 2
     for number, plane in enumerate(planes):
         stack[number] = plane
         if noting and number < 2:
             cells = coder.cells[THIS_PLANE].reshape(-1, coder.state["cell_stride"])
             cells = cells[1 : 1 + down, 1 : 1 + across]
-            octaves = np.searchsorted(ACTIVITY_BOUNDS, cells["activity"], "right")
-            notes[..., 4 + number] = octaves << (VALUE_BITS - 2)
+            octaves = np.minimum(np.frexp(cells["activity"].astype(np.float32))[1], MOST_OCTAVES)
+            notes[..., ACTIVITIES + number] = octaves << (VALUE_BITS - 2)
             if number == 0:
-                notes[..., 2], notes[..., 3] = WIDTH[cells["shape"]], HEIGHT[cells["shape"]]
+                notes[..., SIDES], notes[..., SIDES + 1] = (
+                    WIDTH[cells["shape"]],
+                    HEIGHT[cells["shape"]],
+                )
     if not noting:
         return stack, None
     area_steps = np.maximum(STEP_FACTORS[coder.step_offsets()][..., None] * steps >> 8, 1)
-    notes[..., :2] = area_steps.repeat(AREA // CELL, 0).repeat(AREA // CELL, 1)[:down, :across]
+    cell_steps = area_steps.repeat(AREA // CELL, 0).repeat(AREA // CELL, 1)
+    notes[..., STEPS : STEPS + 2] = cell_steps[:down, :across]
     return stack, notes
 
 

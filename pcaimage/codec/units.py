@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from pcaimage.errors import PictureError
-from pcaimage.picture import Picture
-from pcaimage.storage import strips
 
 RANGE_BITS = 23  # a page's values span at most this many bits of units
 UNIT_LIMIT = 2**30
@@ -24,16 +22,18 @@ class Units:
 
     @classmethod
     def spanning(cls, low: np.generic, high: np.generic) -> "Units":
-        if low.dtype.kind == "f":
-            span = float(high) - float(low)
-            if span > WIDEST_SPAN:
-                raise PictureError(
-                    f"values from {low:g} to {high:g} are too far apart: mark gaps with NaN"
-                )
+        is_float = low.dtype.kind == "f"
+        span: Any = float(high) - float(low) if is_float else int(high) - int(low)
+        if span > WIDEST_SPAN:
+            raise PictureError(f"values from {low} to {high} are too far apart: mark gaps with NaN")
+        # Errors are measured in float64, which must be able to tell the values apart.
+        if 0 < span < (1 / WIDEST_SPAN if is_float else abs(int(high)) // 2**53 << RANGE_BITS):
+            raise PictureError(f"values from {low} to {high} are too close: shift or scale them")
+        if is_float:
             return cls(low, math.frexp(span)[1] - RANGE_BITS if span else 0)
         if low.dtype.itemsize <= 2:
             return cls(low.dtype.type(0), 0)
-        return cls(low, max((int(high) - int(low)).bit_length() - RANGE_BITS, 0))
+        return cls(low, max(span.bit_length() - RANGE_BITS, 0))
 
     @property
     def are_samples(self) -> bool:
@@ -76,14 +76,3 @@ class Units:
     def _scaled_origin(self) -> np.float64:
         with np.errstate(over="ignore"):
             return np.ldexp(np.float64(self.origin), -self.exponent)
-
-
-def valid_extremes(picture: Picture) -> tuple[np.generic, np.generic]:
-    """The lowest and highest valid sample, exactly; zeros if there is none."""
-    found = []
-    for rows in strips(picture.pixels):
-        values, invalid = picture.pixels[rows], picture.invalid(rows)
-        values = values if invalid is None else values[~invalid]
-        found += [values.min(), values.max()] if values.size else []
-    found = found or [picture.pixels.dtype.type(0)]
-    return min(found), max(found)

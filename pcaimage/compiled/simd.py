@@ -10,12 +10,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 Vector = Any  # what kernels annotate a vector as
 _INDEX = ir.IntType(32)
 
@@ -155,7 +157,9 @@ def _lanewise(combine: Callable[..., Any]) -> Any:
             other = _as_vector(context, builder, arguments[1], right, left)
             return combine(builder, left, arguments[0], other)
 
-        return None if isinstance(right, VectorType) and right != left else (left(left, right), emit)
+        return (
+            None if isinstance(right, VectorType) and right != left else (left(left, right), emit)
+        )
 
     return apply
 

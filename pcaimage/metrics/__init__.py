@@ -42,15 +42,20 @@ def peak_of(picture: Picture, data_range: float | None = None) -> float:
 
 
 def value_range(picture: Picture) -> tuple[float, float]:
-    """The lowest and highest valid value, or two zeros if there is none."""
-    low, high = math.inf, -math.inf
+    """`valid_extremes` as Python floats."""
+    low, high = valid_extremes(picture)
+    return float(low), float(high)
+
+
+def valid_extremes(picture: Picture) -> tuple[np.generic, np.generic]:
+    """The lowest and highest valid sample, exactly; zeros if there is none."""
+    found = []
     for rows in strips(picture.pixels):
         values, invalid = picture.pixels[rows], picture.invalid(rows)
-        if invalid is not None:
-            values = values[~invalid]
-        if values.size:
-            low, high = min(low, float(values.min())), max(high, float(values.max()))
-    return (low, high) if low <= high else (0.0, 0.0)
+        values = values if invalid is None else values[~invalid]
+        found += [values.min(), values.max()] if values.size else []
+    found = found or [picture.pixels.dtype.type(0)]
+    return min(found), max(found)
 
 
 def psnr(original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invalid = None) -> float:

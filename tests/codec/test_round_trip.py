@@ -165,3 +165,45 @@ def test_threads_and_forked_children_get_the_same_bytes(wide):
 def test_what_is_no_picture_is_refused(junk):
     with pytest.raises(PictureError):
         compress(junk)
+
+
+@pytest.fixture(scope="module")
+def cube(photo):
+    rng = np.random.default_rng(0)
+    return (photo[60:124, 170:234] @ rng.random((3, 40)) + rng.normal(0, 1, (64, 64, 40))).astype(
+        "f4"
+    )
+
+
+@pytest.mark.parametrize("gaps", ["scattered", "most of a band", "a whole band"])
+def test_gaps_in_a_cube_cost_the_rest_no_fidelity(cube, gaps):
+    holed = cube.copy()
+    if gaps == "scattered":
+        holed[np.random.default_rng(1).random(cube.shape) < 0.1] = np.nan
+    else:
+        holed[4 if gaps == "most of a band" else 0 :, :, 3] = np.nan
+    whole = fidelity(cube, decompress(compress(cube)))
+    assert fidelity(holed, decompress(compress(holed))) > whole - 7
+    assert fidelity(holed, decompress(compress(holed, quality=100))) >= 50
+
+
+def test_a_lone_odd_pixel_in_a_cube_survives(cube):
+    marked = np.tile(cube, (3, 3, 1))
+    marked[50, 50, 7] += 250
+    assert decompress(compress(marked))[50, 50, 7] == pytest.approx(marked[50, 50, 7], abs=80)
+
+
+def test_a_photo_can_come_back_exactly(photo):
+    corner = photo[448:, 320:448]
+    assert (decompress(compress(corner, psnr=200)) == corner).all()
+
+
+@pytest.mark.parametrize("values", [[[2**62, 2**62 + 200]], [[0, 1e-320]]])
+def test_values_too_close_to_measure_are_refused(values):
+    with pytest.raises(PictureError, match="too close"):
+        compress(values)
+
+
+def test_numpy_integers_serve_as_settings(photo):
+    small = photo[:64, :64]
+    assert compress(small, k=np.uint8(9), patch=np.uint8(16)) == compress(small, k=9, patch=16)

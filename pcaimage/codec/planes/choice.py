@@ -13,7 +13,6 @@ from pcaimage.codec.planes.model import (
     RANKER_HIDDEN,
     Model,
 )
-from pcaimage.codec.planes.rangecoder import LANE_NUMBERS
 from pcaimage.codec.planes.scores import project, read_residual, read_terms, to_int16
 from pcaimage.codec.planes.search import UNAFFORDABLE, Search, adopt, cost_of_odds, log2
 from pcaimage.codec.planes.shapes import CLASSES, MOST_CLASSES, MOST_TERMS, PADDED_CONTEXT, TERMS
@@ -22,6 +21,7 @@ from pcaimage.codec.planes.trellis import choose_levels
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import f32, i32, i64
 from pcaimage.compiled.simd import (
+    LANE_NUMBERS,
     LANES,
     convert,
     highest,

@@ -4,7 +4,6 @@ import numpy as np
 
 from pcaimage.codec.planes.context import can_copy, read_copy
 from pcaimage.codec.planes.model import COPY_COUNT_ROWS, SYMBOLS, VECTOR_ROWS, Model
-from pcaimage.codec.planes.rangecoder import LANE_NUMBERS
 from pcaimage.codec.planes.scores import project, read_residual, read_terms
 from pcaimage.codec.planes.search import HASH_BITS, UNAFFORDABLE, Search, adopt
 from pcaimage.codec.planes.shapes import AREA, HEIGHT, WIDTH
@@ -13,7 +12,16 @@ from pcaimage.codec.planes.syntax import NEW_VECTOR, NO_COPY, list_vectors, offs
 from pcaimage.codec.planes.trellis import choose_levels
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import f32, i32, i64
-from pcaimage.compiled.simd import LANES, convert, load, splat, store, total, where_less
+from pcaimage.compiled.simd import (
+    LANE_NUMBERS,
+    LANES,
+    convert,
+    load,
+    splat,
+    store,
+    total,
+    where_less,
+)
 
 WINDOWS = np.array([4, 8])  # the sides of the squares of source samples that are hashed
 MULTIPLIER = 0x2C1B3C6D

@@ -21,7 +21,6 @@ from pcaimage.codec.planes.model import (
     SYMBOLS,
     Model,
 )
-from pcaimage.codec.planes.rangecoder import LANE_NUMBERS
 from pcaimage.codec.planes.shapes import (
     CLASS_START,
     CLASSES,
@@ -42,6 +41,7 @@ from pcaimage.codec.planes.state import (
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i32, i64
 from pcaimage.compiled.simd import (
+    LANE_NUMBERS,
     LANES,
     convert,
     highest,

@@ -9,7 +9,15 @@ from pcaimage.codec.planes.model import SYMBOLS
 from pcaimage.codec.planes.state import Coder
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64, u64
-from pcaimage.compiled.simd import LANES, convert, count_at_most, load, store, where_less
+from pcaimage.compiled.simd import (
+    LANE_NUMBERS,
+    LANES,
+    convert,
+    count_at_most,
+    load,
+    store,
+    where_less,
+)
 
 WINDOW_BYTES = 7
 SHIFT_BYTES = 3  # moved at once, which spares a mispredicted branch for each
@@ -17,7 +25,6 @@ FULL_RANGE = 1 << 8 * WINDOW_BYTES
 LEAST_RANGE = FULL_RANGE >> 8 * SHIFT_BYTES
 INCREMENT = 32
 COUNT_LIMIT = 1 << 15  # counts are halved here, so a row remembers some 1000 symbols
-LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
 @routine(inline=True)

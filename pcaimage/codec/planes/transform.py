@@ -5,7 +5,6 @@ import numpy as np
 from pcaimage.codec.planes.context import mark_cells
 from pcaimage.codec.planes.fixed import clamp, multiply
 from pcaimage.codec.planes.model import BASIS_BITS, CONTEXT_BITS, DCT_BITS, PREDICTION_BITS, Model
-from pcaimage.codec.planes.rangecoder import LANE_NUMBERS
 from pcaimage.codec.planes.shapes import (
     AREA,
     BASIS_START,
@@ -19,7 +18,16 @@ from pcaimage.codec.planes.shapes import (
 from pcaimage.codec.planes.state import SAMPLE_LIMIT, SCORE_LIMIT, Block, Coder
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64
-from pcaimage.compiled.simd import LANES, Vector, convert, load, splat, store, where_less
+from pcaimage.compiled.simd import (
+    LANE_NUMBERS,
+    LANES,
+    Vector,
+    convert,
+    load,
+    splat,
+    store,
+    where_less,
+)
 
 PREDICTED_BITS = CONTEXT_BITS + PREDICTION_BITS
 

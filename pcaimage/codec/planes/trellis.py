@@ -5,7 +5,6 @@ import numpy as np
 from pcaimage.codec.planes import prior
 from pcaimage.codec.planes.fixed import floor_log2
 from pcaimage.codec.planes.model import COUNT_ROWS, EXPECTED_BITS, LAST_LEVEL, SYMBOLS, Model
-from pcaimage.codec.planes.rangecoder import LANE_NUMBERS
 from pcaimage.codec.planes.search import UNAFFORDABLE, Search, adopt, log2
 from pcaimage.codec.planes.shapes import TERMS
 from pcaimage.codec.planes.state import Block, Coder
@@ -14,6 +13,7 @@ from pcaimage.codec.planes.transform import NEXT_STATE, STATES
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import f32, i32, i64
 from pcaimage.compiled.simd import (
+    LANE_NUMBERS,
     LANES,
     convert,
     gather,
