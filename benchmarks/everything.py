@@ -1,6 +1,6 @@
 """Times every feature through the CLI, the API and the Pillow plugin, with peak memory.
 
-python -m benchmarks.everything [--sizes thumbnail 1 12 48] [--only WORD ...] [--threads N]
+python -m benchmarks.everything [--sizes thumbnail 1 12 48 10 100] [--only WORD ...] [--threads N]
 
 The inputs are mosaics of Kodak photos that the codec was not tuned on. Each figure comes from a
 process of its own: the whole command for the CLI, and one call after a warm-up for the others.
@@ -25,6 +25,7 @@ from PIL import Image
 import pcaimage
 
 SIZES = {"thumbnail": (120, 160), "1": (864, 1152), "12": (3000, 4000), "48": (6000, 8000)}
+GROWTH_SIZES = {"10": (2740, 3650), "100": (8660, 11550)}  # for the default settings alone
 HELD_OUT = (1, 5, 7, 11, 13, 19)
 CUBE_BANDS = 48
 AVIF = "save('AVIF', subsampling='4:4:4', advanced={'tune': 'psnr'}, quality=60)"
@@ -106,6 +107,13 @@ CASES = [
 ]
 
 
+GROWTH_CASES = [
+    Case("compress {}.SUFFIX"),
+    Case("decompress {}.pcai"),
+    Case("denoise {}.SUFFIX", kind="noisy"),
+]
+
+
 def mosaic(data, height, width):
     photos = [np.asarray(Image.open(data / "kodak" / f"kodim{n:02}.png")) for n in HELD_OUT]
     tiles = cycle(p if p.shape[0] == 512 else p.swapaxes(0, 1) for p in photos)
@@ -174,22 +182,27 @@ def measure(case, folder, suffix, pixels, threads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES | GROWTH_SIZES, default=list(SIZES))
     parser.add_argument("--only", nargs="+", default=[""], help="cases that hold such a word")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
     options = parser.parse_args()
     compileall.compile_dir(Path(pcaimage.__file__).parent, quiet=1)
     for size in options.sizes:
-        colour, suffixes, start = mosaic(options.data, *SIZES[size]), {}, time.perf_counter()
+        colour, suffixes, start = (
+            mosaic(options.data, *(SIZES | GROWTH_SIZES)[size]),
+            {},
+            time.perf_counter(),
+        )
         pixels = colour.size // 3
         print(f"\n| {size} | Input | CLI | API | Tuned AVIF |\n|---|---|--:|--:|--:|")
         with TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "out").mkdir()
             write_inputs(folder / "warm", picture("noisy", colour[:128, :128]))
-            for case in CASES:
-                if pixels <= case.most_pixels and any(word in str(case) for word in options.only):
+            fitting = [case for case in CASES if pixels <= case.most_pixels]
+            for case in GROWTH_CASES if size in GROWTH_SIZES else fitting:
+                if any(word in str(case) for word in options.only):
                     if case.kind not in suffixes:
                         made = picture(case.kind, colour)
                         suffixes[case.kind] = write_inputs(folder / case.kind, made)

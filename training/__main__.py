@@ -1,4 +1,4 @@
-"""Retrains the codec's models from a folder of PNG photos, in about 45 minutes on one core.
+"""Retrains the codec's models from a folder of PNG photos, in about 80 minutes on one core and 12 GB.
 
 The models are part of the format: files written before no longer decode with new ones.
 """
@@ -22,12 +22,18 @@ torch.manual_seed(0)
 photos, model, fitted = load_photos(options.photos), planes.blank_model(), {}
 
 planes.refit_odds(model, photos, 40)
-for class_pictures, rounds, odds_pictures in ((250, 8, 150), (1300, 9, 700)):
+for class_pictures, rounds, odds_pictures in (
+    (250, 8, 150),
+    (1300, 9, 700),
+    (2200, 9, 1200),
+    (2600, 7, 1700),
+):
     planes.refit_classes(model, fitted, photos, class_pictures, rounds)
     planes.refit_odds(model, photos, odds_pictures)
     planes.refit_odds(model, photos, 120, levels=False)
 planes.save(model, options.output / shipped_model.PATH.name)
 
 network = postfilter.new_network()
-postfilter.fit(network, postfilter.make_pairs(model, examples(photos, 1000, seed=5)), 48_000)
+for seed, steps, rate in ((5, 48_000, 0.01), (6, 44_000, 0.003), (7, 22_000, 0.0015)):
+    postfilter.fit(network, postfilter.make_pairs(model, examples(photos, 1100, seed)), steps, rate)
 postfilter.save(network, options.output / shipped_filter.PATH.name)

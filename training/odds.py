@@ -21,7 +21,9 @@ def store_counts(model: np.ndarray, symbols: np.ndarray) -> None:
     # Pictures come in every orientation; left alone, a chance lead of one halving would grow.
     halvings = symbols[layout.SPLIT_ROWS : layout.COUNT_ROWS, shapes.ROWS : shapes.COLUMNS + 1]
     halvings[:] = halvings.mean(axis=1, keepdims=True)
-    symbols[layout.STEP_ROWS :] = 0.55 ** np.abs(np.subtract.outer(*[np.arange(SYMBOLS)] * 2))
+    symbols[layout.STEP_ROWS : layout.GAIN_ROWS] = 0.55 ** np.abs(
+        np.subtract.outer(*[np.arange(SYMBOLS)] * 2)
+    )
     odds = symbols / symbols.sum(axis=1, keepdims=True) * firmness * INCREMENT
     model["counts"][0] = np.cumsum(np.maximum(np.rint(odds), 1), axis=1)
 

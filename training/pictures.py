@@ -12,7 +12,9 @@ from training.drawing import draw_screen
 
 SIDE = 384
 UNITS = 2**12  # per grey level
-DRAWN_SHARE, PATCH_SHARE, FINE_SHARE, GREY_SHARE = 0.1, 0.03, 0.02, 0.06
+DRAWN_SHARE, PATCH_SHARE, FINE_SHARE, GREY_SHARE = 0.08, 0.03, 0.01, 0.06
+# Least, likeliest and most, in grey levels. Fine steps give many more blocks, so they come seldom.
+STEPS, FINE_STEPS = (2.5, 20, 55), (0.2, 1.5, 3)
 
 
 class Example(NamedTuple):
@@ -57,6 +59,6 @@ def examples(photos: list[Image.Image], count: int, seed: int) -> Iterator[Examp
         basis = np.linalg.eigh(varying.T @ varying)[1][:, ::-1][:, :32]
         basis[:, 0] *= np.sign(basis[:, 0].sum())
         planes = (basis.T @ matrix.T).reshape(-1, *layout.grid(pixels.shape))
-        step = np.exp(rng.uniform(*np.log((0.2, 2) if fine else (2, 36))))
+        step = np.exp(rng.triangular(*np.log(FINE_STEPS if fine else STEPS)))
         planes = np.rint(planes * UNITS).astype(np.int32)
         yield Example(planes, int(step * UNITS), bool(drawn), not patches)

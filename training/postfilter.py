@@ -24,7 +24,6 @@ from training.samples import EFFORT, with_projections
 CELLS = SIDE // 2
 CROP, BATCH = 40, 16  # cells, crops
 ERROR_FLOOR = 0.01  # in squared steps: nearly exact pictures do not get all the attention
-RATE = 1e-2
 TILED_EVERY = 4  # pictures, so that the network learns to hide tile borders
 
 
@@ -69,7 +68,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return (vectors * (values.clamp(min=0) + floor).rsqrt()) @ vectors.T @ matrix
 
 
-def fit(network: nn.Sequential, pairs: list, steps: int, rate: float = RATE) -> None:
+def fit(network: nn.Sequential, pairs: list, steps: int, rate: float) -> None:
     rng, layers = np.random.default_rng(0), network[::2]
     momenta = [torch.zeros_like(layer.weight) for layer in layers]
     biases = torch.optim.Adam([layer.bias for layer in layers])

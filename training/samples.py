@@ -83,6 +83,7 @@ def _plausible(writer: TileWriter, shape: int, rng: np.random.Generator) -> np.n
     rows, columns = np.nonzero(near & (rng.random(near.shape) < share))
     blocks = np.zeros(len(rows), BLOCK)
     blocks["x"], blocks["y"], blocks["shape"] = columns * WIDTH[shape], rows * HEIGHT[shape], shape
+    blocks["guidance"] = cells["guidance"][rows * down, columns * across]
     return blocks[(blocks["x"] < writer.shape[1]) & (blocks["y"] < writer.shape[0])]
 
 

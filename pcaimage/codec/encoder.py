@@ -29,8 +29,8 @@ RANK_LOSS, LEAST_LOSS, AMPLE_PSNR = 0.42, 0.03, 50.02
 TOP_QUALITY_PSNR = 50.0
 FEW_WRONG = 30  # samples
 # A target is first sought at fast effort. At the same step, more effort gives these shares of it.
-SIZE_OVER_FAST = {"default": 0.976, "best": 0.972}
-ERROR_OVER_FAST = {"default": 0.95, "best": 0.936}
+SIZE_OVER_FAST = {"default": 0.972, "best": 0.971}
+ERROR_OVER_FAST = {"default": 0.949, "best": 0.942}
 
 
 class Encoded(NamedTuple):

@@ -18,7 +18,7 @@ REHEARSAL_RANGE = np.array([0.93, 1.07])  # from this near, the predicted slope 
 
 # What the plane coder makes of an 8x8 DCT coefficient of c steps, fitted on photos to some 20%:
 # an error of min(c^2, ERROR), and BITS * log2(1 + (KNEE * c^2)^POWER) bits.
-ERROR, BITS, KNEE, POWER = 0.42, 0.275, 3.0, 2.4
+ERROR, BITS, KNEE, POWER = 0.42, 0.255, 3.0, 2.4
 
 
 class Curves(NamedTuple):

@@ -11,9 +11,10 @@ from hypothesis.extra import numpy as hnp
 from PIL import Image
 
 from pcaimage import PictureError, SettingError, compress, decompress, metrics, parallel
-from pcaimage.codec import container
+from pcaimage.codec import container, tiling
 from pcaimage.codec.decoder import decode
 from pcaimage.codec.encoder import encode
+from pcaimage.codec.planes import shapes
 from pcaimage.codec.settings import METHODS, Settings
 from pcaimage.metadata import Metadata
 from pcaimage.picture import Picture
@@ -207,3 +208,14 @@ def test_values_too_close_to_measure_are_refused(values):
 def test_numpy_integers_serve_as_settings(photo):
     small = photo[:64, :64]
     assert compress(small, k=np.uint8(9), patch=np.uint8(16)) == compress(small, k=9, patch=16)
+
+
+@pytest.mark.parametrize("effort", ["fast", "default"])
+def test_lone_stars_survive(effort):
+    sky = np.random.default_rng(0).normal(20, 1, (128, 128)).astype(np.uint8)
+    sky[13::37, 21::41] += 60
+    assert decompress(compress(sky, effort=effort))[13::37, 21::41].min() > 50
+
+
+def test_tiles_fit_the_plane_coders_buffers():
+    assert (tiling.LARGEST_SIDE, tiling.ALIGNMENT) == (shapes.LARGEST_TILE, shapes.AREA)

@@ -103,7 +103,7 @@ def choose_class(
     """Set the class, count and levels of a block that does not copy; return its cost."""
     shape, trial = i64(block.shape), search.trial
     trial.x, trial.y, trial.shape, trial.label = block.x, block.y, shape, 0
-    trial.dx = trial.dy = 0
+    trial.dx, trial.dy, trial.guidance = 0, 0, block.guidance
     read_context(coder, trial)
     left_out = read_terms(coder, model, search, trial)
     prior.predict_logits(coder, model, trial)

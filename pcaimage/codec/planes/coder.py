@@ -26,7 +26,7 @@ from pcaimage.errors import DamagedFileError
 class Tools(NamedTuple):
     """The coding tools that a tile's planes use."""
 
-    guided: bool  # later planes subtract a multiple of the first
+    guided: bool  # blocks of later planes may subtract a multiple of the first
     copies: bool  # blocks may copy earlier samples
     varies: bool  # each area has its own step
 

@@ -20,6 +20,7 @@ from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i32, i64, u64
 from pcaimage.compiled.simd import (
     LANES,
+    Vector,
     convert,
     highest,
     load,
@@ -30,8 +31,9 @@ from pcaimage.compiled.simd import (
 )
 
 GAIN_BITS = 8
-GAIN_LIMIT = 2 << GAIN_BITS
-GUIDE_RIDGE = 8  # in squared steps: a border flatter than this says little about the gain
+# A block of a later plane subtracts the first plane times one of these; its `guidance` says which.
+GAINS = np.array([0, *(sign * gain for gain in (9, 20, 35, 56, 86, 132, 200) for sign in (1, -1))])
+UNGUIDED = 0
 SPREAD_BITS = np.array([0, 1, 4, 5, 16, 17, 20, 21])  # a cell's column, in Z order
 STEP_FACTORS = np.rint(256 * 2 ** (np.arange(-8, 8) / 5)).astype(np.int64)
 NEUTRAL_OFFSET = 8
@@ -124,20 +126,8 @@ def _read_border(coder: Coder, block: Block, plane: np.ndarray, border: np.ndarr
 
 
 @routine(inline=True)
-def _remove_guide(coder: Coder, length: int) -> int:
-    """Take from the border the multiple of the first plane's that fits best; return the gain."""
-    border, guide = coder.border[0], coder.border[1]
-    product = energy = splat(i64(0))
-    for at in range(0, length, LANES):
-        guiding = convert(load(guide, at), np.int64)
-        product += guiding * convert(load(border, at), np.int64)
-        energy += guiding * guiding
-    ridged = total(energy) + GUIDE_RIDGE * coder.step * coder.step
-    gain = min(max(total(product) // ((ridged >> GAIN_BITS) + 1), -GAIN_LIMIT), GAIN_LIMIT)
-    for at in range(0, length, LANES):
-        share = (convert(load(guide, at), np.int64) * gain) >> GAIN_BITS
-        store(border, at, load(border, at) - convert(share, np.int32))
-    return gain
+def _share(guiding: Vector, gain: int) -> Vector:
+    return convert((convert(guiding, np.int64) * gain) >> GAIN_BITS, np.int32)
 
 
 @routine()
@@ -146,14 +136,16 @@ def read_context(coder: Coder, block: Block) -> None:
     width, height, length = WIDTH[block.shape], HEIGHT[block.shape], PADDED_CONTEXT[block.shape]
     corner = block.y * coder.stride + block.x
     mean = _read_border(coder, block, coder.plane, coder.border[0])
-    if coder.guided:
+    if block.guidance != UNGUIDED:
+        gain = GAINS[block.guidance]
         guide_mean = _read_border(coder, block, coder.guide, coder.border[1])
-        gain = _remove_guide(coder, length)
+        for at in range(0, length, LANES):
+            share = _share(load(coder.border[1], at), gain)
+            store(coder.border, at, load(coder.border, at) - share)
         for row in range(height):
             for column in range(0, width, LANES):
                 guiding = load(coder.guide, corner + row * coder.stride + column) - guide_mean
-                share = convert((convert(guiding, np.int64) * gain) >> GAIN_BITS, np.int32)
-                store(coder.base, row * width + column, share + mean)
+                store(coder.base, row * width + column, _share(guiding, gain) + mean)
     else:
         for at in range(0, width * height, LANES):
             store(coder.base, at, splat(i32(mean)))
@@ -194,4 +186,4 @@ def mark_cells(coder: Coder, block: Block) -> None:
         for number in range(first, first + width // CELL):
             cell = coder.cells[THIS_PLANE, u64(number)]
             cell.shape, cell.label, cell.activity = block.shape, block.label, activity
-            cell.dx, cell.dy = block.dx, block.dy
+            cell.dx, cell.dy, cell.guidance = block.dx, block.dy, block.guidance

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcaimage.codec.planes.context import can_copy, read_copy
+from pcaimage.codec.planes.context import UNGUIDED, can_copy, read_copy
 from pcaimage.codec.planes.model import COPY_COUNT_ROWS, SYMBOLS, VECTOR_ROWS, Model
 from pcaimage.codec.planes.scores import project, read_residual, read_terms
 from pcaimage.codec.planes.search import HASH_BITS, UNAFFORDABLE, Search, adopt
@@ -137,7 +137,7 @@ def consider_copy(
     if vector_cost == UNAFFORDABLE:
         return cost
 
-    trial.label = 0
+    trial.label, trial.guidance = 0, UNGUIDED
     read_copy(coder, trial)
     left_out = read_terms(coder, model, search, trial)
     energy = read_residual(coder, model, search, trial)

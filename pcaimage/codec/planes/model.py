@@ -47,7 +47,8 @@ COPY_ROWS = COPY_COUNT_ROWS + SHAPES  # [neighbours that copy][first plane's blo
 VECTOR_ROWS = COPY_ROWS + 3 * 3  # [dy, dx when dy is 0, other dx]
 ESCAPE_ROW = VECTOR_ROWS + 3
 STEP_ROWS = ESCAPE_ROW + 1  # [rounded mean offset of the neighbours]
-ROWS = STEP_ROWS + SYMBOLS
+GAIN_ROWS = STEP_ROWS + SYMBOLS  # [the neighbours' choice][whether the first plane is busy]
+ROWS = GAIN_ROWS + 2 * SYMBOLS
 
 # Matrices that `fixed.multiply` reads are stored as [16 outputs][pair of inputs][output][input].
 MODEL = record_type(

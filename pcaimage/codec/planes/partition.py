@@ -3,8 +3,9 @@
 import numpy as np
 
 from pcaimage.codec.planes.choice import choose_class
-from pcaimage.codec.planes.context import is_copy, read_context, read_copy
+from pcaimage.codec.planes.context import UNGUIDED, is_copy, read_context, read_copy
 from pcaimage.codec.planes.copies import consider_copy
+from pcaimage.codec.planes.guidance import consider_guidance
 from pcaimage.codec.planes.model import Model
 from pcaimage.codec.planes.search import UNAFFORDABLE, Search, adopt
 from pcaimage.codec.planes.shapes import COLUMNS, QUARTERS, ROWS, SMALLEST, WHOLE, WIDTH
@@ -22,7 +23,10 @@ COSTLY = 0.15  # for each sample: such a block may hide detail that it could not
 def _choose_block(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, block: Block
 ) -> float:
+    block.guidance = UNGUIDED
     cost = choose_class(coder, model, search, projections, block)
+    if coder.guided:
+        cost = consider_guidance(coder, model, search, projections, block, cost)
     return consider_copy(coder, model, search, projections, block, cost) if coder.copies else cost
 
 
@@ -46,9 +50,8 @@ def _earlier_split(coder: Coder, search: Search, depth: int) -> int:
 
 @routine(inline=True)
 def _worth_splitting(search: Search, block: Block, cost: float) -> bool:
-    return cost > search.split_floor * 4 and (
-        block.count > search.split_floor or cost > COSTLY * WIDTH[block.shape] ** 2
-    )
+    detailed = block.count > search.split_floor or cost > COSTLY * WIDTH[block.shape] ** 2
+    return search.spiky or (detailed and cost > 4 * search.split_floor)
 
 
 @spliced

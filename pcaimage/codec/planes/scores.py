@@ -11,20 +11,26 @@ from pcaimage.codec.planes.transform import PREDICTED_BITS, basis_start, predict
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import f32, u64
 from pcaimage.compiled.simd import (
+    LANE_NUMBERS,
     LANES,
     Vector,
     convert,
+    highest,
     load,
+    maximum,
     reinterpret,
     splat,
     store,
     total,
+    where_less,
 )
 
 ROUNDING = 1.5 * 2**23  # adding this leaves a float32 rounded, with the integer in its low bits
 # A rounded basis is orthonormal to 1 in 5000 or so. Past this energy, in squared steps, its
 # transpose is too poor an inverse and the scores are refined.
 REFINING_ENERGY = 2.0**18
+# A spike, such as a star, is a sample whose square is above this and this many times the mean.
+SPIKE_ENERGY, SPIKE_RATIO = 12.0, 20.0
 
 
 @routine(inline=True)
@@ -58,11 +64,17 @@ def read_terms(coder: Coder, model: Model, search: Search, block: Block) -> floa
     corner, per_step = block.y * coder.stride + block.x, f32(1 / coder.step)
     direct = shape >= FIRST_DIRECT
     samples, pitch = (search.terms[:], width) if direct else (search.samples[0], AREA)
+    energy = peak = splat(f32(0))
     for row in range(height):
         for column in range(0, width, LANES):
             source = load(search.source, corner + row * coder.stride + column)
-            difference = convert(source - load(coder.base, row * width + column), np.float32)
-            store(samples, row * pitch + column, difference * per_step)
+            difference = (
+                convert(source - load(coder.base, row * width + column), np.float32) * per_step
+            )
+            store(samples, row * pitch + column, difference)
+            squares = where_less(load(LANE_NUMBERS, 0), width, difference * difference, 0)
+            energy, peak = energy + squares, maximum(peak, squares)
+    search.spiky = highest(peak) > max(SPIKE_ENERGY, SPIKE_RATIO * total(energy) / (width * height))
     if direct:
         return f32(0)
 

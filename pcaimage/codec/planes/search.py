@@ -44,7 +44,9 @@ SEARCH = record_type(
     *((name, "i8" if kind is int else "f4") for name, kind in Effort.__annotations__.items()),
     ("price", "f4"),  # of a bit
     ("follows", "i8"),  # whether to keep the partition in `earlier_shapes`
+    ("rival", BLOCK),
     ("planned", "i8"),
+    ("spiky", "i8"),  # whether the block last read has a spike, which only small blocks can code
     ("plan", BLOCK, (AREA // CELL) ** 2 + 1),
     ("halves", BLOCK, (2, 2)),
     ("nodes", NODE, 4),
@@ -104,6 +106,7 @@ def update_costs(coder: Coder, search: Search) -> None:
 def adopt(block: Block, other: Block) -> None:
     """Copy a block, but for the levels past its count."""
     block.x, block.y, block.shape, block.label = other.x, other.y, other.shape, other.label
-    block.count, block.dx, block.dy = other.count, other.dx, other.dy
+    block.count, block.guidance = other.count, other.guidance
+    block.dx, block.dy = other.dx, other.dy
     for at in range(0, other.count, LANES):
         store(block.levels, at, load(other.levels, at))

@@ -39,7 +39,15 @@ PLANE_AREAS = (LARGEST_TILE // AREA) ** 2
 
 # What later blocks may know about the block that covers a 4x4 cell.
 CELL_STATE = np.dtype(
-    [("shape", "i2"), ("label", "i2"), ("dx", "i2"), ("dy", "i2"), ("activity", "i4")], align=True
+    [
+        ("shape", "i1"),
+        ("label", "i1"),
+        ("guidance", "i2"),
+        ("dx", "i2"),
+        ("dy", "i2"),
+        ("activity", "i4"),
+    ],
+    align=True,
 )
 
 BLOCK = record_type(
@@ -50,6 +58,7 @@ BLOCK = record_type(
     ("count", "i4"),  # components kept; the last has a level other than 0
     ("dx", "i4"),  # (dx, dy) other than (0, 0) copies earlier samples
     ("dy", "i4"),
+    ("guidance", "i4"),  # which multiple of the first plane it subtracts
     ("levels", "i4", MOST_TERMS),
 )
 
@@ -60,7 +69,7 @@ CODER = record_type(
     ("stride", "i8"),
     ("cell_stride", "i8"),
     ("plane_number", "i8"),
-    ("guided", "i8"),  # whether blocks subtract a multiple of the first plane
+    ("guided", "i8"),  # whether blocks may subtract a multiple of the first plane
     ("copies", "i8"),  # whether blocks may copy
     ("varies", "i8"),  # whether areas have their own step
     ("plane_step", "i8"),

@@ -4,7 +4,9 @@ import numpy as np
 
 from pcaimage.codec.planes import prior
 from pcaimage.codec.planes.context import (
+    GAINS,
     NEUTRAL_OFFSET,
+    UNGUIDED,
     area_number,
     can_copy,
     cell_at,
@@ -20,6 +22,7 @@ from pcaimage.codec.planes.model import (
     COUNT_LOGITS,
     COUNT_ROWS,
     ESCAPE_ROW,
+    GAIN_ROWS,
     LAST_LEVEL,
     SPLIT_ROWS,
     STEP_ROWS,
@@ -52,6 +55,7 @@ from pcaimage.compiled.simd import LANES
 BUCKET_START = np.array([0, 1, 2, 3, 4, 5, 7, 9, 13, 17, 25, 33, 49, 65, 97, 129, MOST_TERMS + 1])
 BUCKET_OF = np.searchsorted(BUCKET_START, np.arange(MOST_TERMS + 1), "right") - 1
 ESCAPE = SYMBOLS - 1
+BUSY = 16  # an activity
 LARGEST_LEVEL = 1 << 29
 NO_COPY, NEW_VECTOR = 0, 5  # between them, the four vectors of `list_vectors`
 CELLS_IN_SQUARE = np.array([64, 0, 0, 16, 0, 0, 4, 0, 0, 1])
@@ -73,6 +77,16 @@ def split_row(coder: Coder, square: int, x: int, y: int) -> int:
     first = cell_at(coder, FIRST_PLANE, x + side // 2, y + side // 2).shape
     guidance = 0 if first == NO_SHAPE else 1 + (first > square) + (first > square + QUARTERS)
     return SPLIT_ROWS + (square // 3 * 5 + finer) * 4 + guidance
+
+
+@routine(inline=True)
+def gain_row(coder: Coder, block: Block) -> int:
+    """The counts for a block's guidance."""
+    left = cell_at(coder, THIS_PLANE, block.x - 1, block.y).guidance
+    above = cell_at(coder, THIS_PLANE, block.x, block.y - 1).guidance
+    x, y = block.x + WIDTH[block.shape] // 2, block.y + HEIGHT[block.shape] // 2
+    busy = cell_at(coder, FIRST_PLANE, x, y).activity >= BUSY
+    return GAIN_ROWS + 2 * (left if left else above) + busy
 
 
 @routine()
@@ -213,9 +227,14 @@ def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -
 def _code_block(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
     if coder.copies:
         _code_vector(coder, stream, block)
+    guidance, block.guidance = i64(block.guidance), UNGUIDED
     if is_copy(block):
         read_copy(coder, block)
     else:
+        if coder.guided:
+            guidance = code_symbol(coder, stream, gain_row(coder, block), guidance)
+            coder.damaged |= guidance >= len(GAINS)
+            block.guidance = guidance % len(GAINS)
         read_context(coder, block)
     _code_class_and_count(coder, model, stream, block)
     _code_levels(coder, model, stream, block)

@@ -17,7 +17,7 @@ from pcaimage.codec.planes.syntax import code_area
 from pcaimage.compiled.jit import kernel
 from pcaimage.compiled.records import new_record
 
-PRICE = 0.36  # the squared error, in steps, that saving one bit is worth
+PRICE = 0.375  # the squared error, in steps, that saving one bit is worth
 STREAM_BYTES_PER_SAMPLE = 16  # more than the costliest symbols can take
 
 

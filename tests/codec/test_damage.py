@@ -1,0 +1,61 @@
+"""A damaged file gives our own error, never wrong pixels."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks import fuzz
+from pcaimage import DamagedFileError, LimitError, compress, decompress
+from pcaimage.codec import container
+from pcaimage.codec.container import Header
+from pcaimage.metadata import Metadata
+
+VECTORS = Path(__file__).parents[1] / "vectors"
+
+
+@pytest.fixture(scope="module")
+def data(photo):
+    return compress(photo[100:140, 200:240], quality=30)
+
+
+def test_every_truncation_is_refused(data):
+    for length in range(len(data)):
+        with pytest.raises(DamagedFileError):
+            decompress(data[:length])
+
+
+def test_every_bit_flip_is_refused(data):
+    for bit in range(8 * len(data)):
+        flipped = bytearray(data)
+        flipped[bit // 8] ^= 1 << bit % 8
+        with pytest.raises(DamagedFileError):
+            decompress(flipped)
+
+
+def test_added_bytes_are_refused(data):
+    with pytest.raises(DamagedFileError, match="1 bytes too many"):
+        decompress(data + b"\0")
+
+
+def test_a_newer_version_says_to_upgrade(data):
+    with pytest.raises(DamagedFileError, match=r"version 2.*upgrade"):
+        decompress(data[:4] + b"\2" + data[5:])
+
+
+def test_a_header_over_the_limits_is_refused():
+    huge = Header((10**6, 10**6), "uint8", False, Metadata())
+    with pytest.raises(LimitError, match="--max-pixels"):
+        decompress(container.file_bytes([container.page_bytes(huge, [])]))
+
+
+def test_mutations_behind_repaired_checksums_decode_or_are_refused():
+    outcomes = fuzz.run(fuzz.seed_pages(VECTORS), np.random.default_rng(1), 1500)
+    assert min(outcomes["decoded"], outcomes["refused"]) > 100
+
+
+def test_a_tiny_page_cannot_ask_for_a_huge_basis():
+    parameters = bytes([1, 1, 0, 0, 0, 3, 0])  # an empty table, which stands for zeros
+    tiny = Header((1, 1, 128), "uint8", False, Metadata(), False, "patches", 32, 512, 1, parameters)
+    with pytest.raises(DamagedFileError, match="more components"):
+        decompress(container.file_bytes([container.page_bytes(tiny, [b"\0\0"])]))
