@@ -268,7 +268,7 @@ def main():
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
     parser.add_argument("--photos", type=Path, help="a folder of PNG files; Kodak by default")
     parser.add_argument("--efforts", nargs="+", default=EFFORTS)
-    parser.add_argument("--every", type=int, default=4, help="slow parts take every nth photo")
+    parser.add_argument("--every", type=int, default=3, help="slow parts take every nth photo")
     options = parser.parse_args()
     options.photos = options.photos or options.data / "kodak"
     with threadpool_limits(1), parallel.using(threads=1):

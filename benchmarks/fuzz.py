@@ -70,6 +70,10 @@ def run(pages, rng, cases):
     return outcomes
 
 
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=100_000)
@@ -80,9 +84,9 @@ def main():
         os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=cache)
         for path in folder.glob("*.pcai"):
             pcaimage.decompress(path.read_bytes())
+        compiled = peak_megabytes()
         outcomes = run(seed_pages(folder), np.random.default_rng(arguments.seed), arguments.cases)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
-    print(f"{dict(outcomes)}, peak memory {peak} MB")
+    print(f"{dict(outcomes)}; peak memory {peak_megabytes()} MB, {compiled} MB after compiling")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -34,7 +34,9 @@ def using(*, threads: int | None = None, progress: Progress | None = None) -> It
         _progress.reset(progress_token)
 
 
-def map_tiles(work: Callable[[Item], Result], tiles: Sequence[Item]) -> Iterator[Result]:
+def map_tiles(
+    work: Callable[[Item], Result], tiles: Sequence[Item]
+) -> Generator[Result, None, None]:
     """Yield `work(tile)` in order, with only a few tiles in flight so that memory stays bounded."""
     threads = min(_threads.get() or usable_cores(), len(tiles))
     progress = _progress.get()
@@ -60,3 +62,4 @@ def _map_ahead(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        running.clear()

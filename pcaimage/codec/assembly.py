@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -68,9 +70,12 @@ def assemble(
             if place >= lag:
                 yield partial(finish, numbers[place - lag])
 
-    for spent in map_tiles(lambda job: job(), list(jobs())):
-        for number in spent:
-            del held[number]
+    try:
+        with closing(map_tiles(lambda job: job(), list(jobs()))) as finished:
+            for number in chain.from_iterable(finished):
+                del held[number]
+    finally:
+        held.clear()  # a held error refers back to it, and the cycle would keep tiles in memory
     return [results[number] for number in numbers]
 
 

@@ -8,7 +8,7 @@ from pcaimage.codec.planes.shapes import AREA
 # The step, for a peak of 255, at which photos score as JPEG's do on SSIMULACRA2.
 QUALITIES = (1, 10, 25, 50, 75, 90, 95, 100)
 STEPS = {
-    "visual": (140, 72, 30, 17.5, 11.2, 6.3, 4.5, 1.1),
+    "visual": (140, 68, 28, 16.5, 10.9, 6.1, 4.4, 1.1),
     "psnr": (150, 85, 35, 20, 12.2, 6.7, 4.9, 1.2),
 }
 MASKING = 0.38  # the step follows this power of an area's contrast
