@@ -97,7 +97,7 @@ CASES = [
     denoising(),
     denoising(effort="best", most_pixels=2e6),
     denoising(k=12),
-    *(denoising(kind, effort="fast") for kind in ("grey", "16-bit", "cube")),
+    *(denoising(kind, effort="fast") for kind in ("noisy-grey", "noisy-16-bit", "cube")),
     denoising(page=True, effort="fast"),
     Case("denoise {}.pdf --effort fast", kind="noisy", most_pixels=13e6),
     Case("compare {}.SUFFIX -k 5,10,20,50 -o out/figure.png", most_pixels=13e6),
@@ -129,9 +129,9 @@ def picture(kind, colour):
         return (bands + 20 * rng.standard_normal(bands.shape, np.float32)).astype(np.uint16)
     if kind == "16-bit":
         return colour * np.uint16(256) + rng.integers(256, size=colour.shape, dtype=np.uint16)
-    if kind == "noisy":
+    if kind.startswith("noisy"):
         noise = 15 * rng.standard_normal(colour.shape, np.float32)
-        return (colour + noise).clip(0, 255).astype(np.uint8)
+        return picture(kind[6:], (colour + noise).clip(0, 255).astype(np.uint8))
     return np.ascontiguousarray(colour[..., 1]) if kind == "grey" else colour
 
 

@@ -74,7 +74,7 @@ def _page_encoder(source: Source, settings: Settings) -> PageEncoder:
     k = settings.k
     if settings.variance is not None:
         k = count_for_share(source.fit[2], settings.variance)
-    elif k is not None and k > (rank := len(source.fit[1])):
+    elif k is not None and k > (rank := np.count_nonzero(source.fit[2])):
         logging.getLogger("pcaimage").warning(
             f"k={k} is above the picture's rank: it has {rank} components, and all are stored"
         )

@@ -33,6 +33,11 @@ class Source:
         self.length = self.layout.sample_length(self.shape)
         self.samples = int(np.prod(self.layout.grid(self.shape)))
         self._check_size(settings.k)
+        self._components_wanted = (
+            min(settings.k, self.samples)
+            if settings.k
+            else settings.variance and float(settings.variance)
+        )
         self.tiling = Tiling.of(*self.shape, self.layout.method, self.layout.patch)
         extremes = metrics.valid_extremes(picture)
         self.units = Units.spanning(*extremes)
@@ -84,10 +89,10 @@ class Source:
 
     @cached_property
     def fit(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean, the components that have any variance, and all the variances."""
+        """The mean, the wanted components that have any variance, and all the variances."""
         if self._only_rotates:
             return self._rotation()
-        pca = PCA()
+        pca = PCA(self._components_wanted)
         if self.samples < self.length:
             pca.fit(np.concatenate([self.matrix(tile) for tile in self.tiling]))
         else:
