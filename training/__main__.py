@@ -1,4 +1,4 @@
-"""Retrains the codec's models from a folder of PNG photos, in about 80 minutes on one core and 12 GB.
+"""Retrains the codec's models from a folder of PNG photos: some 80 minutes and 12 GB of memory.
 
 The models are part of the format: files written before no longer decode with new ones.
 """

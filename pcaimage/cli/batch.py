@@ -49,8 +49,6 @@ class Batch:
         """Run `work` on every input and print its records, each as `describe` words it."""
         naming = Naming(endings, side_endings, folder_suffixes)
         self._check_pipes(naming)
-        # Our own threads fill the cores. BLAS reads these when it loads, here or in a worker.
-        os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
         with ExitStack() as stack:
             plan = self._plan(naming, stack)
             tally = Tally(len(plan.skipped), len(plan.ignored))
@@ -197,6 +195,8 @@ def batch_options(command: options.Command) -> options.Command:
     @options.limit_options
     @wraps(command)
     def run(**given: Any) -> Any:
+        # Our own threads fill the cores. BLAS reads these when it loads, here or in a worker.
+        os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
         batch = Batch(**{field.name: given.pop(field.name) for field in fields(Batch)})
         return command(batch=batch, **given)
 

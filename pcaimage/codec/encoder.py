@@ -16,6 +16,7 @@ from pcaimage.codec.settings import DEFAULT_QUALITY, Settings
 from pcaimage.codec.source import Source
 from pcaimage.codec.spool import spooled
 from pcaimage.errors import PictureError, SettingError
+from pcaimage.parallel import map_tiles
 from pcaimage.pca import count_for_share
 from pcaimage.picture import Picture, as_picture
 
@@ -53,7 +54,12 @@ def encode_sweep(picture: Picture, settings: Settings, ks: Iterable[int]) -> Ite
         yield from (encode([picture], asked) for asked in each)
     elif each:
         source = Source(picture, max(each, key=lambda asked: asked.k or 0))
-        yield from (_file([_meet(_page_encoder(source, asked), asked)]) for asked in each)
+        jobs = ((_page_encoder(source, asked), asked) for asked in each)
+        if len(source.tiling) == 1:  # the other threads would idle, so they take other values of k
+            trials: Iterator[Trial] = map_tiles(lambda job: _meet(*job), list(jobs))
+        else:
+            trials = (_meet(*job) for job in jobs)
+        yield from (_file([trial]) for trial in trials)
 
 
 def _checked(pages: Iterable[Picture]) -> Iterator[Picture]:

@@ -1,4 +1,7 @@
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -136,3 +139,16 @@ def test_the_noise_is_worded_plainly(run, noisy):
 
 def test_a_patch_that_would_be_ignored_is_refused(run):
     assert "textbook method" in run("denoise photo.png --patch 4", 1).stderr
+
+
+@pytest.mark.parametrize("command", ["compress", "denoise"])
+def test_blas_runs_on_one_thread(images, tmp_path, command):
+    script = (
+        "import sys, threadpoolctl, pcaimage.cli\n"
+        "pcaimage.cli.main(sys.argv[1:], standalone_mode=False)\n"
+        "print({pool['num_threads'] for pool in threadpoolctl.threadpool_info()})"
+    )
+    arguments = [sys.executable, "-c", script, command, images / "text.png", "-o", tmp_path]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    result = subprocess.run(arguments, env=environment, capture_output=True, text=True)
+    assert result.stdout.endswith("{1}\n"), result.stderr
