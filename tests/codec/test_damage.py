@@ -1,14 +1,17 @@
 """A damaged file gives our own error, never wrong pixels."""
 
+import gc
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benchmarks import fuzz
-from pcaimage import DamagedFileError, LimitError, compress, decompress
+from pcaimage import DamagedFileError, LimitError, compress, decompress, parallel
 from pcaimage.codec import container
 from pcaimage.codec.container import Header
+from pcaimage.codec.planes.coder import TileReader
 from pcaimage.metadata import Metadata
 
 VECTORS = Path(__file__).parents[1] / "vectors"
@@ -59,3 +62,18 @@ def test_a_tiny_page_cannot_ask_for_a_huge_basis():
     tiny = Header((1, 1, 128), "uint8", False, Metadata(), False, "patches", 32, 512, 1, parameters)
     with pytest.raises(DamagedFileError, match="more components"):
         decompress(container.file_bytes([container.page_bytes(tiny, [b"\0\0"])]))
+
+
+def test_a_refused_tile_is_freed_without_the_garbage_collector(data):
+    header = container.read_page(data, 0).header
+    one_bad_plane = b"\0\x08" + b"\xff" * 20
+    damaged = container.file_bytes([container.page_bytes(header, [one_bad_plane])])
+    gc.collect()
+    gc.disable()
+    try:
+        with parallel.using(threads=1), suppress(DamagedFileError):
+            decompress(damaged)
+            pytest.fail("the tile decoded")
+        assert not any(type(held) is TileReader for held in gc.get_objects())
+    finally:
+        gc.enable()
