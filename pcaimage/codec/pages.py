@@ -135,11 +135,8 @@ class PageEncoder:
         k = len(components) if self.k is None else min(self.k, len(components))
         if self.k is None and not source.is_ordinary:
             strong = variances[:k] > KEPT_VARIANCE * units**2
-            k = int(
-                np.max(
-                    np.flatnonzero(strong | (source.peak_scores > KEPT_PEAK * units)) + 1, initial=0
-                )
-            )
+            paying = np.flatnonzero(strong | (source.peak_scores > KEPT_PEAK * units))
+            k = int(paying[-1]) + 1 if len(paying) else 0
         check_basis_size(source.layout, source.shape, k)
         norms = np.sqrt(source.samples * np.append(1, variances[:k]))
         basis = Basis.rounded(mean, components[:k], norms, units, source.score_bits)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.simd import (
+    LANE_NUMBERS,
     LANES,
     count_at_most,
     highest,
@@ -28,7 +29,6 @@ _DISTANCE_MASK = -(1 << 2 * PLACE_BITS)
 _LEAST_DISTANCE = 1e-2  # far below the noise, whose variance is 1
 _OWN_DISTANCE = int(np.float32(_LEAST_DISTANCE / 2).view(np.int32)) & _DISTANCE_MASK
 _NO_KEY = np.iinfo(np.int32).max
-_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
 class Window(NamedTuple):
@@ -118,7 +118,7 @@ def match(
         for row in range(0, window.rows, STRIP):
             for column in range(0, window.columns, LANES):
                 corner = (top + row) * pitch + left + column
-                places = load(_LANE_NUMBERS, 0) + ((row << PLACE_BITS) + column)
+                places = load(LANE_NUMBERS, 0) + ((row << PLACE_BITS) + column)
                 least = splat(np.int32(_NO_KEY))
                 at = row * window.columns + column
                 for distances in _distances(guide, patch, reference, corner):
