@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 import pcaimage
 from pcaimage import metrics, parallel
 from pcaimage.codec.settings import EFFORTS
-from pcaimage.layouts import Layout
+from pcaimage.pca.layouts import Layout
 
 ROOT = Path(__file__).parents[1]
 QUALITIES = (25, 50, 75, 90)

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import pcaimage
-from pcaimage.codec import container, wire
+from pcaimage.codec.bitstream import container, wire
 
 
 def seed_pages(folder):

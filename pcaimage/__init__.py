@@ -13,9 +13,16 @@ from pcaimage.errors import (
 )
 
 if TYPE_CHECKING:
-    from pcaimage.api import compress, decompress
-    from pcaimage.denoising import denoise, estimate_noise
-    from pcaimage.pca import PCA
+    from pcaimage import files, limits, parallel
+    from pcaimage.api.analyzing import analyze
+    from pcaimage.api.coded_arrays import compress, decompress
+    from pcaimage.api.comparing import compare
+    from pcaimage.api.compressing import compress_file
+    from pcaimage.api.decompressing import decompress_file
+    from pcaimage.api.denoised_arrays import denoise, estimate_noise
+    from pcaimage.api.denoising import denoise_file
+    from pcaimage.api.inspecting import info
+    from pcaimage.pca.estimator import PCA
 
 __all__ = [
     "PCA",
@@ -25,26 +32,46 @@ __all__ = [
     "PcaImageError",
     "PictureError",
     "SettingError",
+    "analyze",
+    "compare",
     "compress",
+    "compress_file",
     "decompress",
+    "decompress_file",
     "denoise",
+    "denoise_file",
     "estimate_noise",
+    "files",
+    "info",
+    "limits",
+    "parallel",
 ]
 
 # Importing numba takes longer than `--help` and `info` may, so these load on first use.
-_LAZY = {
-    "PCA": "pcaimage.pca",
-    "compress": "pcaimage.api",
-    "decompress": "pcaimage.api",
-    "denoise": "pcaimage.denoising",
-    "estimate_noise": "pcaimage.denoising",
+_HOMES = {
+    "PCA": "pca.estimator",
+    "analyze": "api.analyzing",
+    "compare": "api.comparing",
+    "compress": "api.coded_arrays",
+    "decompress": "api.coded_arrays",
+    "compress_file": "api.compressing",
+    "decompress_file": "api.decompressing",
+    "denoise": "api.denoised_arrays",
+    "estimate_noise": "api.denoised_arrays",
+    "denoise_file": "api.denoising",
+    "info": "api.inspecting",
 }
+_MODULES = ("files", "limits", "parallel")
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("pcaimage")
+    if name in _MODULES:
+        return import_module(f"pcaimage.{name}")
+    if name not in _HOMES:
         raise AttributeError(f"module 'pcaimage' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    return getattr(import_module(f"pcaimage.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,8 @@
-"""pcaimage's exceptions. A message is one line that gives the cause; callers add the file name."""
+"""pcaimage's exceptions. A message is one line that gives the cause; callers add the file name.
+
+A message names a setting as Python does, in backticks: `force=True`, `page=`. The commands print
+those as their options.
+"""
 
 
 class PcaImageError(Exception):
@@ -7,6 +11,10 @@ class PcaImageError(Exception):
 
 class SettingError(PcaImageError, ValueError):
     """A setting is out of range, conflicts with another, or cannot be met for this picture."""
+
+
+class UsageError(SettingError):
+    """The settings of a call make no sense together, whatever the picture."""
 
 
 class PictureError(PcaImageError, ValueError):

@@ -61,4 +61,7 @@ def check_metadata(nbytes: int) -> None:
 
 def _check(amount: int, limit: int, unit: str, name: str) -> None:
     if amount > limit:
-        raise LimitError(f"{amount:,} {unit} are over the limit of {limit:,}: raise --max-{name}")
+        raise LimitError(
+            f"{amount:,} {unit} are over the limit of {limit:,}: "
+            f"raise `limits.allowing({name}=...)`"
+        )

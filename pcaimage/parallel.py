@@ -1,12 +1,13 @@
 """Runs tiles on threads, and tells a listener how far the work has come."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,6 +15,9 @@ Progress = Callable[[int, int], None]
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_blas_lock = threading.Lock()
+_blas_holds: list[int] = []
+_blas_libraries: dict[str, tuple[Any, int]] = {}  # each with the count that it had before
 
 
 def usable_cores() -> int:
@@ -24,14 +28,43 @@ def usable_cores() -> int:
 
 @contextmanager
 def using(*, threads: int | None = None, progress: Progress | None = None) -> Iterator[None]:
-    """Set the thread count and a `progress(done, total)` listener for calls made in this block."""
+    """Set the thread count and a `progress(done, total)` listener for calls made in this block.
+
+    BLAS is held to that count too. It has one setting for the whole process, so it follows the
+    lowest count of all the blocks that are open.
+    """
     threads_token = _threads.set(threads or _threads.get())
     progress_token = _progress.set(progress or _progress.get())
     try:
-        yield
+        with _holding_blas(threads) if threads else nullcontext():
+            yield
     finally:
         _threads.reset(threads_token)
         _progress.reset(progress_token)
+
+
+@contextmanager
+def _holding_blas(threads: int) -> Iterator[None]:
+    def follow_lowest() -> None:
+        for library, own in _blas_libraries.values():
+            library.set_num_threads(min([own, *_blas_holds]))
+
+    import numpy  # noqa: F401 (BLAS can be told only once it is loaded)
+    from threadpoolctl import ThreadpoolController
+
+    with _blas_lock:
+        for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+            _blas_libraries.setdefault(library.filepath, (library, library.num_threads))
+        _blas_holds.append(threads)
+        follow_lowest()
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holds.remove(threads)
+            follow_lowest()
+            if not _blas_holds:
+                _blas_libraries.clear()
 
 
 def map_tiles(

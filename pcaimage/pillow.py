@@ -6,6 +6,7 @@ from the image.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from itertools import count
 from typing import IO, Any
@@ -13,13 +14,31 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image, ImageFile, ImageSequence
 
-from pcaimage.codec import container
+from pcaimage.codec.bitstream import container
 from pcaimage.codec.settings import Settings
-from pcaimage.errors import PictureError
-from pcaimage.picture import Picture
-from pcaimage.pillow_images import from_pillow, info_from_metadata, metadata_from_info, to_pillow
+from pcaimage.errors import DamagedFileError, PictureError
+from pcaimage.picture.model import Picture
+from pcaimage.picture.pillow_images import (
+    from_pillow,
+    info_from_metadata,
+    info_of,
+    metadata_from_info,
+    to_pillow,
+)
 
 FORMAT = "PCAI"
+
+
+class UnreadableFileError(DamagedFileError, OSError):
+    """Pillow's callers expect an `OSError` from a damaged file, and ours a `DamagedFileError`."""
+
+
+@contextmanager
+def _as_pillow_fails() -> Iterator[None]:
+    try:
+        yield
+    except DamagedFileError as error:
+        raise UnreadableFileError(str(error)) from error
 
 
 class PcaiImageFile(ImageFile.ImageFile):
@@ -29,13 +48,32 @@ class PcaiImageFile(ImageFile.ImageFile):
 
     def _open(self) -> None:
         assert self.fp is not None
-        self._data = self.fp.read()
-        if not _accept(self._data):
+        data = self.fp.read()
+        if not _accept(data):
             raise SyntaxError("not a .pcai file")
-        self._headers = [page.header for page in container.read_pages(self._data)]
-        self.n_frames = len(self._headers)
-        self.is_animated = self.n_frames > 1
+        self._hold(data)
         self._select(0)
+
+    def _hold(self, data: bytes) -> None:
+        self._data = data
+        with _as_pillow_fails():
+            self.n_frames = container.read_head(data).pages
+        self.is_animated = self.n_frames > 1
+
+    def verify(self) -> None:
+        with _as_pillow_fails():
+            container.verify(self._data)
+        super().verify()
+
+    def __getstate__(self) -> list[Any]:
+        self.load()
+        return [*super().__getstate__(), self._data, self._frame]
+
+    def __setstate__(self, state: list[Any]) -> None:
+        *usual, data, self._frame = state
+        self._hold(data)
+        self._decoded, self._min_frame, self._exclusive_fp, self.fp = True, 0, False, None
+        super().__setstate__(usual)
 
     def seek(self, frame: int) -> None:
         if self._seek_check(frame):
@@ -46,9 +84,10 @@ class PcaiImageFile(ImageFile.ImageFile):
 
     def load(self) -> Any:
         if not self._decoded:
-            from pcaimage.codec.decoder import decode
+            from pcaimage.codec.decoding.decoder import decode
 
-            picture = decode(self._data, page=self._frame)
+            with _as_pillow_fails():
+                picture = decode(self._data, page=self._frame)
             image = to_pillow(picture)
             # Pillow wraps some arrays instead of copying them, and then allows no drawing.
             self.im = (image.copy() if image.readonly else image).im
@@ -59,7 +98,8 @@ class PcaiImageFile(ImageFile.ImageFile):
         return Image.Image.load(self)
 
     def _select(self, frame: int) -> None:
-        header = self._headers[frame]
+        with _as_pillow_fails():
+            header = container.read_page(self._data, frame).header
         metadata = header.metadata
         self._mode, self._size = _mode(header), (header.width, header.height)
         self._frame, self._decoded, self._exif = frame, False, None
@@ -91,7 +131,7 @@ def _pages(image: Image.Image, options: dict[str, Any], save_all: bool) -> Itera
         shown = source.tell()
         for frame in ImageSequence.Iterator(source) if save_all else [source]:
             picture = from_pillow(frame)
-            info = frame.info | options
+            info = info_of(frame) | options
             metadata = replace(metadata_from_info(info), colour=picture.colour)
             if save_all and (duration := info.get("duration")) is not None:
                 duration = (
@@ -103,7 +143,7 @@ def _pages(image: Image.Image, options: dict[str, Any], save_all: bool) -> Itera
 
 
 def _save(image: Image.Image, file: IO[bytes], name: str | bytes, save_all: bool = False) -> None:
-    from pcaimage.codec.encoder import encode
+    from pcaimage.codec.encoding.encoder import encode
 
     options: dict[Any, Any] = dict(image.encoderinfo)
     settings = Settings(**{f.name: options[f.name] for f in fields(Settings) if f.name in options})

@@ -6,9 +6,9 @@ import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from pcaimage import PictureError
-from pcaimage.metadata import Metadata
 from pcaimage.metrics import fidelity, peak_of, psnr, ssim
-from pcaimage.picture import Picture
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 
 
 def noisy(pixels, sigma=10):

@@ -1,4 +1,6 @@
+import copy
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -81,3 +83,36 @@ def test_bad_files_and_settings(image, tmp_path):
     with pytest.raises(pcaimage.SettingError):
         image.save(tmp_path / "x.pcai", quality=0)
     assert not list(tmp_path.iterdir())
+
+
+def saved(*frames):
+    file = io.BytesIO()
+    frames[0].save(file, "PCAI", effort="fast", save_all=True, append_images=frames[1:])
+    return file.getvalue()
+
+
+def test_an_open_image_pickles_and_copies_with_all_its_frames(photo):
+    data = saved(Image.fromarray(photo[:40, :50]), Image.fromarray(photo[40:80, :50]))
+    for copier in (copy.deepcopy, lambda image: pickle.loads(pickle.dumps(image))):
+        twin = copier(Image.open(io.BytesIO(data)))
+        for page in (0, 1):
+            twin.seek(page)
+            assert np.array_equal(twin, pcaimage.decompress(data, page=page))
+
+
+def test_damage_is_an_os_error_and_fails_verify(photo):
+    data = bytearray(saved(Image.fromarray(photo[:80, :80])))
+    Image.open(io.BytesIO(data)).verify()
+    with pytest.raises(OSError, match="cut short"):
+        Image.open(io.BytesIO(data[:-10])).load()
+    data[-20] ^= 1
+    with pytest.raises(OSError, match="checksum"):
+        Image.open(io.BytesIO(data)).verify()
+
+
+def test_a_tiffs_copyright_is_saved(photo, tmp_path):
+    notes = Image.Exif()
+    notes[33432] = "(c) the owner"
+    Image.fromarray(photo[:20, :20]).save(tmp_path / "a.tif", exif=notes)
+    data = saved(Image.open(tmp_path / "a.tif"))
+    assert Image.open(io.BytesIO(data)).getexif()[33432] == "(c) the owner"

@@ -68,7 +68,7 @@ def joined(samples: np.ndarray) -> np.ndarray:
 
 
 @numba.njit
-def _cost_scores(scores, costs, energies):
+def _cost_scores(scores: np.ndarray, costs: np.ndarray, energies: np.ndarray) -> None:
     for n in range(len(scores)):
         for label in range(scores.shape[1]):
             costs[n, label] = rough_cost(scores[n, label], scores.shape[2])
@@ -110,7 +110,7 @@ def _first_labels(shape: int, terms: np.ndarray) -> np.ndarray:
     if shape < FIRST_DIRECT:
         terms = terms @ _lowest_waves(shape).reshape(TERMS[shape], -1).astype(np.float32)
     pixels = terms.reshape(-1, HEIGHT[shape], WIDTH[shape])
-    down, across = np.gradient(pixels, axis=(1, 2))
+    down, across = np.array(np.gradient(pixels, axis=(1, 2)))
     detail = down**2 + across**2 + 1e-4
     y, x = np.indices(pixels.shape[1:]) / np.array(pixels.shape[1:])[:, None, None] - 0.5
     moments = (down**2 - across**2, 2 * down * across, 2 * x * detail, 2 * y * detail)

@@ -35,15 +35,15 @@ def _draw_panel(rng: np.random.Generator, width: int, height: int) -> Image.Imag
     draw = ImageDraw.Draw(panel)
     if is_text:
         size = int(np.exp(rng.uniform(np.log(10), np.log(40))))
-        font = ImageFont.truetype(rng.choice(_font_files()), size)
+        font = ImageFont.truetype(str(rng.choice([*map(str, _font_files())])), size)
         for y in range(int(rng.integers(size)), height, int(size * rng.uniform(1.15, 2))):
             line = _words(rng, int(rng.integers(2, 16)))
-            draw.text((rng.integers(4, 12), y), line, _colour(rng, not light), font)
+            draw.text((int(rng.integers(4, 12)), y), line, _colour(rng, not light), font)
     for _ in range(rng.integers(0, 3) if is_text else rng.integers(4, 20)):
         corners = np.sort(rng.integers(0, panel.size, (2, 2)), axis=0).ravel().tolist()
         ink, pen = _colour(rng, not light), int(rng.integers(1, 3 * zoom))
         fill = _colour(rng, rng.random() < 0.5) if not is_text and rng.random() < 0.5 else None
-        kind = 0 if is_text else rng.integers(4)
+        kind = 0 if is_text else int(rng.integers(4))
         if kind < 2:
             draw.rounded_rectangle(corners, kind * 6 * zoom, fill, ink, pen)
         elif kind == 2:

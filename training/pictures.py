@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageFilter
 
-from pcaimage.layouts import Layout
+from pcaimage.pca.layouts import Layout
 from training.drawing import draw_screen
 
 SIDE = 384
@@ -34,8 +34,12 @@ def _crop(rng: np.random.Generator, photo: Image.Image) -> Image.Image:
     x, y = (int(rng.integers(length - side + 1)) for length in photo.size)
     crop = photo.crop((x, y, x + side, y + side)).resize((SIDE, SIDE), Image.Resampling.LANCZOS)
     if rng.random() < 0.2:
-        crop = crop.filter(ImageFilter.UnsharpMask(rng.uniform(0.5, 1.2), rng.integers(30, 90), 0))
-    pixels = np.rot90(np.asarray(crop, np.float32), rng.integers(4))[:: rng.choice([-1, 1])]
+        crop = crop.filter(
+            ImageFilter.UnsharpMask(rng.uniform(0.5, 1.2), int(rng.integers(30, 90)), 0)
+        )
+    pixels: np.ndarray = np.rot90(np.asarray(crop, np.float32), int(rng.integers(4)))[
+        :: rng.choice([-1, 1])
+    ]
     if rng.random() < 0.25:
         pixels = pixels + rng.normal(0, rng.uniform(0.5, 3), (SIDE, SIDE, 1))
     return Image.fromarray(np.rint(pixels).clip(0, 255).astype(np.uint8))

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pcaimage.codec.assembly import surround
+from pcaimage.codec.bitstream.alpha_and_gaps import Sides
+from pcaimage.codec.bitstream.tiling import Tiling
+from pcaimage.codec.decoding.assembly import surround
+from pcaimage.codec.decoding.tile_planes import Decoded, collect
 from pcaimage.codec.planes.coder import Tools
 from pcaimage.codec.planes.writer import TileWriter
 from pcaimage.codec.postfilter import features_of
 from pcaimage.codec.postfilter.features import INPUTS, LAYERS, PLANES, VALUE_BITS
 from pcaimage.codec.postfilter.network import CHANNELS, NETWORK, WEIGHT_BITS, WEIGHT_TRANSFORM
-from pcaimage.codec.sides import Sides
-from pcaimage.codec.tiles import Decoded, collect
-from pcaimage.codec.tiling import Tiling
 from pcaimage.compiled.records import new_record
 from training.pictures import SIDE, Example
 from training.samples import EFFORT, with_projections

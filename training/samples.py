@@ -36,7 +36,17 @@ def context_in_steps(samples: np.ndarray) -> np.ndarray:
 
 
 @numba.njit
-def _describe(coders, models, searches, blocks, terms, contexts, contrasts, hints, activities):
+def _describe(
+    coders: np.ndarray,
+    models: np.ndarray,
+    searches: np.ndarray,
+    blocks: np.ndarray,
+    terms: np.ndarray,
+    contexts: np.ndarray,
+    contrasts: np.ndarray,
+    hints: np.ndarray,
+    activities: np.ndarray,
+) -> None:
     coder, model, search = coders[0], models[0], searches[0]
     for n in range(len(blocks)):
         read_context(coder, blocks[n])

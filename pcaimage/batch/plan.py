@@ -3,18 +3,18 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from pcaimage.batch.jobs import Job, Outcome
-from pcaimage.errors import FileError, SettingError
-from pcaimage.files.formats import READ_SUFFIXES
+from pcaimage.api.jobs import ANY_SUFFIX, Job, names_a_folder
+from pcaimage.batch.tasks import Outcome
+from pcaimage.errors import SettingError
+from pcaimage.files.catalogue import READ_SUFFIXES
+from pcaimage.files.folders import files_in
 
-PICTURE_SUFFIXES = READ_SUFFIXES
-_OUTPUT_SUFFIXES = PICTURE_SUFFIXES | {".pdf"}
-ANY_SUFFIX = ".*"
+_OUTPUT_SUFFIXES = READ_SUFFIXES | {".pdf"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Naming:
 
     endings: Sequence[str]
     side_endings: Sequence[str] = ()
-    folder_suffixes: Collection[str] = PICTURE_SUFFIXES
+    folder_suffixes: Collection[str] = READ_SUFFIXES
 
 
 @dataclass
@@ -46,8 +46,7 @@ def plan_jobs(
     """One job for each file. Raises `SettingError` if two of them would share an output."""
     plan = Plan()
     if output is not None and _names_a_file(output, inputs, naming):
-        named = Path(output)
-        jobs = [Job(str(inputs[0]), inputs[0], named.parent / named.stem, named, force)]
+        jobs = [Job.for_file(inputs[0], output, force)]
     else:
         folder = None if output is None else Path(output)
         jobs = [
@@ -73,42 +72,12 @@ def _inode(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _refuse_folder(folder: Path, cause: str | None) -> None:
-    raise FileError(f"cannot read the folder {folder}: {cause}")
-
-
-def files_in(
-    top: Path,
-    suffixes: Collection[str] | None = PICTURE_SUFFIXES,
-    recursive: bool = True,
-    *,
-    omit: Path | None = None,
-    on_error: Callable[[Path, str | None], None] = _refuse_folder,
-) -> list[Path]:
-    """A folder's files in order, less hidden ones, linked subfolders and the subfolder `omit`."""
-    omit = omit and omit.resolve()
-    found = []
-    walk = os.walk(top, onerror=lambda error: on_error(Path(error.filename), error.strerror))
-    for folder, folders, files in walk:
-        folders[:] = [
-            name
-            for name in sorted(folders if recursive else [])
-            if not name.startswith(".") and Path(folder, name).resolve() != omit
-        ]
-        found += [
-            Path(folder, name)
-            for name in sorted(files)
-            if not name.startswith(".") and (not suffixes or Path(name).suffix.lower() in suffixes)
-        ]
-    return found
-
-
 def _names_a_file(output: str, inputs: Sequence[Path], naming: Naming) -> bool:
     path = Path(output)
-    if output.endswith(("/", os.sep)) or path.is_dir():
+    if names_a_folder(output):
         return False
     if len(inputs) == 1 and not inputs[0].is_dir() and len(naming.endings) == 1:
-        return bool(path.suffix) or path.exists()
+        return True
     if path.exists() or path.suffix.lower() in {*_OUTPUT_SUFFIXES, ".pcai"}:
         raise SettingError(f"there are several outputs, so -o must be a folder, not {output}")
     return False

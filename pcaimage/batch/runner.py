@@ -18,7 +18,8 @@ from contextlib import suppress
 from multiprocessing.synchronize import Lock
 from typing import Any
 
-from pcaimage.batch.jobs import Job, Outcome, Task, own_the_process
+from pcaimage.api.jobs import Job
+from pcaimage.batch.tasks import Outcome, Task, own_the_process
 from pcaimage.errors import PcaImageError
 
 

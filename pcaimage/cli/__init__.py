@@ -11,8 +11,9 @@ from typing import Any
 
 import click
 
-from pcaimage.batch.jobs import EXPECTED_ERRORS, cause_of, own_the_process
+from pcaimage.batch.tasks import EXPECTED_ERRORS, cause_of, own_the_process
 from pcaimage.cli import console
+from pcaimage.errors import UsageError
 
 COMMANDS = ("compress", "decompress", "info", "denoise", "compare", "analyze")
 
@@ -26,6 +27,9 @@ def _one_line_errors() -> Iterator[None]:
     except click.UsageError as error:
         console.print_error(" ".join(error.format_message().split()))
         raise click.exceptions.Exit(error.exit_code) from error
+    except UsageError as error:
+        console.print_error(str(error))
+        raise click.exceptions.Exit(click.UsageError.exit_code) from error
     except EXPECTED_ERRORS as error:
         console.print_error(": ".join([*getattr(error, "__notes__", []), cause_of(error)]))
         raise click.exceptions.Exit(1) from error

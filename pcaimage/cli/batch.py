@@ -14,10 +14,13 @@ from typing import Any
 import click
 
 from pcaimage import parallel
-from pcaimage.batch.jobs import Job, Outcome, Record, Task, Work
-from pcaimage.batch.plan import PICTURE_SUFFIXES, Naming, Plan, plan_jobs
+from pcaimage.api.jobs import Job
+from pcaimage.api.results import Record
+from pcaimage.batch.plan import Naming, Plan, plan_jobs
+from pcaimage.batch.tasks import Outcome, Task, Work
 from pcaimage.cli import console, options
 from pcaimage.cli.tally import Tally
+from pcaimage.files.catalogue import READ_SUFFIXES
 from pcaimage.files.sources import PIPE, opened
 
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -44,7 +47,7 @@ class Batch:
         endings: Sequence[str],
         describe: Callable[[Record], str],
         side_endings: Sequence[str] = (),
-        folder_suffixes: Collection[str] = PICTURE_SUFFIXES,
+        folder_suffixes: Collection[str] = READ_SUFFIXES,
     ) -> None:
         """Run `work` on every input and print its records, each as `describe` words it."""
         naming = Naming(endings, side_endings, folder_suffixes)
@@ -92,7 +95,7 @@ class Batch:
         # Readers and writers seek, so a pipe's file passes through a temporary folder.
         if self._reads_pipe:
             with console.about(self.inputs[0]):
-                inputs = [stack.enter_context(_spooled(self.inputs[0]))]
+                inputs = [Path(stack.enter_context(opened(self.inputs[0])).name)]
         if self._writes_stdout:
             output = stack.enter_context(TemporaryDirectory(prefix="pcaimage-"))
         plan = plan_jobs(
@@ -140,31 +143,20 @@ class Batch:
         name = "stdin" if outcome.job.name == PIPE else outcome.job.name
         tally.add(outcome)
         for notice in outcome.notices:
-            console.print_line(f"{name}: {notice}", err=True)
+            console.print_notice(f"{name}: {notice}")
         if outcome.error:
             console.print_error(f"{name}: {outcome.error}")
         elif self._writes_stdout:
             with Path(outcome.records[0]["output"]).open("rb") as written:
                 shutil.copyfileobj(written, sys.stdout.buffer)
             sys.stdout.flush()
-        for result in outcome.records:
-            record = {"input": outcome.job.name, **result}
+        for record in outcome.records:
             if self.as_json:
                 console.print_json(record)
             else:
                 target = "stdout" if self._writes_stdout else record["output"]
                 line = f"{name} -> {target}  {describe(record)}"
                 console.print_line(line, err=self._writes_stdout)
-
-
-@contextmanager
-def _spooled(pipe: str) -> Iterator[Path]:
-    """A temporary file that holds all that comes through the pipe."""
-    with TemporaryDirectory(prefix="pcaimage-") as folder:
-        path = Path(folder, "stdin")
-        with opened(pipe) as source, path.open("wb") as file:
-            shutil.copyfileobj(source, file)
-        yield path
 
 
 def batch_options(command: options.Command) -> options.Command:
@@ -195,7 +187,7 @@ def batch_options(command: options.Command) -> options.Command:
     @options.limit_options
     @wraps(command)
     def run(**given: Any) -> Any:
-        # Our own threads fill the cores. BLAS reads these when it loads, here or in a worker.
+        # Our own threads fill the cores, so BLAS need start none as it loads, here or in a worker.
         os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
         batch = Batch(**{field.name: given.pop(field.name) for field in fields(Batch)})
         return command(batch=batch, **given)

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from pcaimage.batch.coding import Compress
-from pcaimage.batch.jobs import Record
+from pcaimage.api.compressing import Compress
+from pcaimage.api.results import Record
+from pcaimage.checks import METHODS
 from pcaimage.cli import options
 from pcaimage.cli.batch import Batch, batch_options
-from pcaimage.codec.settings import DEFAULT_QUALITY, METHODS, TUNES, Settings
+from pcaimage.codec.settings import DEFAULT_QUALITY, TUNES, Settings
 
 
 @click.command()
@@ -43,17 +44,20 @@ from pcaimage.codec.settings import DEFAULT_QUALITY, METHODS, TUNES, Settings
 )
 @options.effort_option
 @options.data_range_option
+@options.axes_option
 @options.strip_option
 @click.option("--preview", is_flag=True, help="Also write the result as an ordinary picture.")
 @batch_options
-def compress(batch: Batch, ks: list[int] | None, strip: bool, preview: bool, **asked: Any) -> None:
+def compress(
+    batch: Batch, ks: list[int] | None, strip: bool, preview: bool, axes: str | None, **asked: Any
+) -> None:
     """Write pictures as .pcai files, and measure the result.
 
     INPUTS are files, folders, or - for stdin. photo.png becomes photo.pcai. The ratio is raw pixel
     bytes over the file's bytes; PSNR and SSIM are those of the pixels that decompress returns.
     """
     settings = [Settings(k=k, **asked) for k in ks] if ks else [Settings(**asked)]
-    work = Compress(settings, strip, preview)
+    work = Compress(settings, strip, preview, axes)
     batch.run(work, endings=work.endings, side_endings=work.preview_endings, describe=_describe)
 
 

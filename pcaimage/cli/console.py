@@ -8,20 +8,18 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
 from pcaimage import parallel
-from pcaimage.batch.jobs import collecting_notices
+from pcaimage.api.reporting import naming
+from pcaimage.batch.tasks import collecting_notices
+from pcaimage.wording import printable
 
-_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _BAR_WIDTH = 30
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with nothing in it that a terminal would obey."""
-    return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], click.format_filename(text))
+_SETTING = re.compile(r"`(?:limits\.allowing\((\w+)=\.{3}\)|(\w+)=(\w*))`")
 
 
 def print_line(text: str, *, err: bool = False) -> None:
@@ -30,7 +28,20 @@ def print_line(text: str, *, err: bool = False) -> None:
 
 
 def print_error(text: str) -> None:
-    print_line(f"Error: {text}", err=True)
+    print_notice(f"Error: {text}")
+
+
+def print_notice(text: str) -> None:
+    """Print a message of the library, with the settings that it names spelled as options."""
+
+    def option(found: re.Match[str]) -> str:
+        limit, name, value = found.groups()
+        if limit:
+            return f"--max-{limit}"
+        flag = "-o" if name == "output" else f"--{name.replace('_', '-')}"
+        return flag if value in ("", "True") else f"{flag} {value}"
+
+    print_line(_SETTING.sub(option, text), err=True)
 
 
 def print_json(record: Mapping[str, Any]) -> None:
@@ -51,13 +62,9 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class _NoticePrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print_line(record.getMessage(), err=True)
+        print_notice(record.getMessage())
 
 
 @contextmanager
@@ -78,15 +85,11 @@ def printing_notices() -> Iterator[None]:
 def about(name: str | os.PathLike[str]) -> Iterator[None]:
     """Put a file's name before the errors and notices that arise in this block."""
     try:
-        with collecting_notices() as notices:
+        with collecting_notices() as notices, naming(Path(name)):
             yield
-    except Exception as error:
-        if not hasattr(error, "__notes__"):  # the innermost block knows best
-            error.add_note(os.fspath(name))
-        raise
     finally:
         for notice in notices:
-            print_line(f"{name}: {notice}", err=True)
+            print_notice(f"{name}: {notice}")
 
 
 def erase_bar() -> None:

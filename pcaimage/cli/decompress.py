@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from pcaimage.batch.coding import Decompress
-from pcaimage.batch.jobs import Record
-from pcaimage.cli import console, options
+from pcaimage.api.decompressing import Decompress
+from pcaimage.api.results import Record
+from pcaimage.cli import options
 from pcaimage.cli.batch import Batch, batch_options
+from pcaimage.wording import counted
 
 
 @click.command()
@@ -19,12 +20,7 @@ from pcaimage.cli.batch import Batch, batch_options
     metavar="K",
     help="Use only the first K stored components.",
 )
-@click.option(
-    "--page",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Take this page alone, counted from 1.  [default: every page]",
-)
+@options.page_option("Take this page alone, counted from 1.  [default: every page]")
 @click.option("--region", type=options.BOX, help="Decode only this box, from the top left.")
 @options.format_option
 @options.strip_option
@@ -42,7 +38,7 @@ def decompress(batch: Batch, **asked: Any) -> None:
 def _describe(record: Record) -> str:
     parts = [
         f"{record['width']} x {record['height']}",
-        f"{console.counted(record['channels'], 'channel')} of {record['dtype']}",
+        f"{counted(record['channels'], 'channel')} of {record['dtype']}",
         *([f"{record['pages']:,} pages"] if record["pages"] > 1 else []),
         f"{record['bytes']:,} bytes",
     ]

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import click
 
-from pcaimage.batch.coding import stored_bytes
-from pcaimage.batch.jobs import EXPECTED_ERRORS, Record, cause_of
+from pcaimage.api import inspecting
+from pcaimage.api.results import Record
+from pcaimage.batch.tasks import EXPECTED_ERRORS, cause_of
 from pcaimage.cli import console, options
-
-if TYPE_CHECKING:
-    from pcaimage.codec.container import Page
+from pcaimage.wording import counted
 
 
 @click.command()
@@ -26,7 +24,7 @@ def info(inputs: tuple[str, ...], as_json: bool) -> None:
     failed = False
     for name in inputs:
         try:
-            record = _inspect(name)
+            record = inspecting.info(name).as_record()
         except EXPECTED_ERRORS as error:
             console.print_error(f"{name}: {cause_of(error)}")
             failed = True
@@ -40,45 +38,10 @@ def info(inputs: tuple[str, ...], as_json: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _inspect(name: str) -> Record:
-    from pcaimage.codec import container
-
-    data = stored_bytes(name)
-    container.verify(data)
-    pages = [*map(_page_record, container.read_pages(data))]
-    return {
-        "input": name,
-        "version": container.VERSION,
-        "bytes": len(data),
-        "bits_per_pixel": 8 * len(data) / sum(page["width"] * page["height"] for page in pages),
-        "pages": len(pages),
-        **pages[0],
-        "page_details": pages,
-    }
-
-
-def _page_record(page: "Page") -> Record:
-    header = page.header
-    return {
-        "width": header.width,
-        "height": header.height,
-        "channels": header.channels,
-        "dtype": header.dtype,
-        "alpha": header.has_alpha,
-        "lossless": header.lossless,
-        "method": header.method,
-        "patch": header.patch if header.method == "patches" else None,
-        "k": header.k,
-        "variance_kept": header.variance_kept,
-        "tiles": page.tile_count,
-        "metadata": header.metadata.describe(),
-    }
-
-
 def _lines(record: Record) -> Iterator[str]:
     yield (
         f"{record['input']}: format {record['version']}, {record['bytes']:,} bytes, "
-        f"{record['bits_per_pixel']:.3f} bpp, {console.counted(record['pages'], 'page')}, "
+        f"{record['bits_per_pixel']:.3f} bpp, {counted(record['pages'], 'page')}, "
         "checksums good"
     )
     last = 0
@@ -90,7 +53,7 @@ def _lines(record: Record) -> Iterator[str]:
 
 
 def _facts(page: Record) -> dict[str, str]:
-    samples = f"{console.counted(page['channels'], 'channel')} of {page['dtype']}"
+    samples = f"{counted(page['channels'], 'channel')} of {page['dtype']}"
     facts = {
         "size": f"{page['width']} x {page['height']}",
         "samples": samples + (", with alpha" if page["alpha"] else ""),

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from pcaimage import limits, parallel
-from pcaimage.codec.settings import EFFORTS, Settings
-from pcaimage.files.formats import WRITE_SUFFIXES
+from pcaimage.checks import DEFAULT_PATCH, EFFORTS
+from pcaimage.files.catalogue import WRITE_SUFFIXES
 
 Command = Callable[..., Any]
 
@@ -82,7 +82,7 @@ data_range_option = click.option(
     help="The peak behind PSNR and SSIM.  [default: 255 for 8 bits, else the values' range]",
 )
 patch_option = click.option(
-    "--patch", default=Settings.patch, show_default=True, help="Side of a patch, in pixels."
+    "--patch", default=DEFAULT_PATCH, show_default=True, help="Side of a patch, in pixels."
 )
 effort_option = click.option(
     "--effort",
@@ -99,6 +99,25 @@ format_option = click.option(
     help="Format of outputs that -o does not name, such as tif or jpg.  "
     "[default: a lossless one that holds the picture]",
 )
+axes_option = click.option(
+    "--axes",
+    metavar="LETTERS",
+    help="What an array's dimensions are, such as TYX: Y, X, C for bands, Z and T for a stack.  "
+    "[default: the file's own]",
+)
+
+
+def page_option(text: str) -> Callable[[Command], Command]:
+    """The commands count pages from 1, and the library from 0."""
+    return click.option(
+        "--page",
+        type=click.IntRange(min=1),
+        metavar="N",
+        callback=lambda ctx, param, value: value and value - 1,
+        help=text,
+    )
+
+
 strip_option = click.option(
     "--strip", is_flag=True, help="Drop all metadata but the colour profile, DPI and nodata."
 )

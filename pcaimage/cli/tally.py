@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pcaimage.batch.jobs import Outcome
-from pcaimage.cli.console import counted
+from pcaimage.batch.tasks import Outcome
+from pcaimage.wording import counted
 
 _FAILURES_NAMED = 5
 

@@ -5,21 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from pcaimage.denoising.noise import ROUNDING, find_noise
+from pcaimage.denoising.noise.model import ROUNDING, find_noise
 from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import Textbook
 from pcaimage.denoising.tiles import to_pixels, working_type
-from pcaimage.metadata import Metadata
 from pcaimage.metrics import peak_of
-from pcaimage.picture import Picture
-from pcaimage.storage import converted
+from pcaimage.pca.rules import share_kept
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import converted
 
 # Evening the paper wipes out noise below this share of the peak, so `fast` leaves it to that.
 _PAPER_GRAIN = 0.02
 
 
 @dataclass(frozen=True)
-class Denoised:
+class Cleaned:
     picture: Picture  # the input itself, if there was nothing to do
     sigma: float | None = None  # the noise found or given; None for a 1-bit page
     white: bool | None = None  # whether that noise is independent from pixel to pixel
@@ -34,14 +35,14 @@ class Denoised:
         return {**found, "method": self.method, "k": self.k, "variance_kept": self.variance_kept}
 
 
-def denoise_picture(picture: Picture, settings: DenoiseSettings) -> Denoised:
+def denoise_picture(picture: Picture, settings: DenoiseSettings) -> Cleaned:
     """Alpha, metadata and invalid samples pass through; so do 1-bit pages, unless `page` is set."""
     if settings.page:
         return _clean_page(picture, replace(settings, page=False))
     if picture.pixels.dtype == bool:
-        return Denoised(picture)
+        return Cleaned(picture)
     noise = find_noise(picture, settings.sigma, settings.strength)
-    found = Denoised(picture, noise.sigma, noise.white)
+    found = Cleaned(picture, noise.sigma, noise.white)
     if settings.textbook:
         model = Textbook(picture, settings.method, settings.patch)
         if settings.k is not None:
@@ -52,30 +53,29 @@ def denoise_picture(picture: Picture, settings: DenoiseSettings) -> Denoised:
             # Only patches tell frequencies apart, and so feel where the noise's power lies.
             by_patch = model.layout.method == "patches"
             k = model.best_count(noise.level if by_patch else noise.sigma * settings.strength)
-        spectrum = model.pca.spectrum_
-        kept = float(spectrum[:k].sum() / spectrum.sum()) if spectrum.any() else 1.0
+        kept = share_kept(model.pca.spectrum_, k)
         rebuilt = replace(picture, pixels=model.rebuild(k))
         return replace(found, picture=rebuilt, method=model.layout.method, k=k, variance_kept=kept)
     invisible = 0 if picture.pixels.dtype.kind == "f" else ROUNDING
     if not noise.analysis.size or noise.sigma * settings.strength <= invisible:
         return found
-    from pcaimage.denoising.grouped import denoise_grouped  # imports numba
+    from pcaimage.denoising.non_local.grouped import denoise_grouped  # imports numba
 
     pixels = denoise_grouped(picture, noise, settings.effort)
     return replace(found, picture=replace(picture, pixels=pixels))
 
 
-def _clean_page(picture: Picture, settings: DenoiseSettings) -> Denoised:
+def _clean_page(picture: Picture, settings: DenoiseSettings) -> Cleaned:
     from pcaimage.denoising.paper import clean_page
 
-    found = Denoised(picture)
+    found = Cleaned(picture)
 
     def denoise(page: Picture) -> Picture:
         nonlocal found
         if settings == DenoiseSettings(effort="fast") and page.pixels.dtype != bool:
             noise = find_noise(page)
             if noise.sigma < _PAPER_GRAIN * peak_of(page):
-                found = Denoised(page, noise.sigma, noise.white)
+                found = Cleaned(page, noise.sigma, noise.white)
                 return page
         found = denoise_picture(page, settings)
         return found.picture
@@ -90,7 +90,7 @@ def residual_of(before: Picture, after: Picture) -> Picture:
     scale = 127 if before.pixels.dtype == bool else 1
     zero = 2 ** ((before.metadata.bits or 8 * dtype.itemsize) - 1) if dtype.kind == "u" else 0
     old = before.metadata
-    metadata = Metadata(old.colour, old.bits, dpi=old.dpi, geo_tags=old.geo_tags)
+    metadata = Metadata(old.colour, old.bits, dpi=old.dpi, geo_tags=old.geo_tags, stack=old.stack)
 
     def subtract(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):

@@ -6,13 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from pcaimage.denoising.sampling import sample_blocks
+from pcaimage.denoising.noise.sampling import sample_blocks
 from pcaimage.denoising.tiles import Window, filter_tiles, read_window, split
 from pcaimage.errors import LimitError, SettingError
-from pcaimage.layouts import Layout
-from pcaimage.pca import PCA, count_for_share
-from pcaimage.picture import Picture
-from pcaimage.storage import release
+from pcaimage.pca.estimator import PCA
+from pcaimage.pca.layouts import Layout
+from pcaimage.pca.rules import count_for_share
+from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import release
 
 LONGEST_SAMPLE = 4096  # of patches and bands: the eigendecomposition takes its cube in time
 MOST_ROW_SAMPLES = 2**26  # rows needs the whole picture in memory

@@ -5,10 +5,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from pcaimage.gaps import fill_gaps, step_off_nodata
 from pcaimage.parallel import map_tiles
-from pcaimage.picture import Picture
-from pcaimage.storage import new_pixels, release
+from pcaimage.picture.gaps import fill_gaps, step_off_nodata
+from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import new_pixels, release
 
 Window = tuple[slice, slice]
 Filter = Callable[[np.ndarray], np.ndarray]  # (H, W, C) to the same shape

@@ -68,7 +68,7 @@ def _for_file(target: Path, force: bool) -> Iterator[BinaryIO]:
             if final.exists() and not force:
                 if _same_content(file, final):
                     return
-                raise FileError(f"{target} already exists: --force replaces it")
+                raise FileError(f"{target} already exists: `force=True` replaces it")
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave the name without the bytes
         partial.replace(final)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pcaimage.files import atomic, formats, reading, sources, writing
+from pcaimage.files import atomic, catalogue, reading, sources, writing
 from pcaimage.files.sources import PathLike
 
 if TYPE_CHECKING:
-    from pcaimage.picture import Picture
+    from pcaimage.picture.model import Picture
 
 
 def map_pages(
@@ -21,6 +21,7 @@ def map_pages(
     force: bool = False,
     inputs: Iterable[PathLike] = (),
     suffix: str | None = None,
+    axes: str | None = None,
 ) -> Path:
     """Write `change(page)` for each page of `source`, and return the path written.
 
@@ -36,18 +37,18 @@ def map_pages(
 
     with sources.opened(source) as file:
         found = reading.format_of(file, source)
-        if found is formats.PDF:
+        if found is catalogue.PDF:
             path, chosen = path_and_suffix(".pdf")
             if chosen.lower() == ".pdf":
                 with atomic.writing(path, force=force, inputs=inputs) as output:
                     found.module.map_images(file, output, change)
                 return Path(path)
-        with reading.document_in(file, found) as document:
+        with reading.document_in(file, found, axes) as document:
             count = len(document.loaders)
             page = document.page(0)
-            suited = ".npy" if found is formats.NPY else formats.suffix_for(page, count)
+            suited = ".npy" if found is catalogue.NPY else catalogue.suffix_for(page, count)
             path, chosen = path_and_suffix(suited)
-            formats.check_holds(chosen, page, count)
+            catalogue.check_holds(chosen, page, count)
             with writing.page_writer(
                 path, force=force, inputs=inputs, suffix=chosen, count=count
             ) as write:

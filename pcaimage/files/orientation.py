@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcaimage import exif, storage
-from pcaimage.picture import Picture
+from pcaimage.picture import exif, storage
+from pcaimage.picture.model import Picture
 
 _IN_XMP = re.compile(rb"""(tiff:Orientation(?:=["']|>))([2-8])""")
 _BLOCK_COLUMNS = 256  # a quarter turn in blocks stays in the cache

@@ -8,16 +8,18 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from pcaimage import limits
 from pcaimage.errors import FileError, LimitError, PcaImageError, PictureError, SettingError
-from pcaimage.files import formats, sources
+from pcaimage.files import catalogue, sources
 from pcaimage.files.sources import PathLike
 
 if TYPE_CHECKING:
-    from pcaimage.picture import Picture
+    from pcaimage.picture.model import Picture
 
 # Their remarks on harmless quirks would otherwise reach stderr; real faults are raised.
 for _library in ("imagecodecs", "tifffile", "PIL", "pikepdf"):
@@ -27,11 +29,11 @@ for _library in ("imagecodecs", "tifffile", "PIL", "pikepdf"):
 class Document(NamedTuple):
     """An open file. Its pages are decoded on demand, so only one need be in memory."""
 
-    format: formats.Format
-    loaders: list[formats.Loader]
+    format: catalogue.Format
+    loaders: list[catalogue.Loader]
 
     def page(self, index: int) -> Picture:
-        from pcaimage.picture import as_picture
+        from pcaimage.picture.intake import as_picture
 
         if not 0 <= index < len(self.loaders):
             raise SettingError(f"there is no such page: the file has {len(self.loaders)}")
@@ -41,42 +43,70 @@ class Document(NamedTuple):
     def pages(self) -> Iterator[Picture]:
         return map(self.page, range(len(self.loaders)))
 
+    def with_axes(self, axes: str) -> Document:
+        """The same values, as the array that these axes describe."""
+        from pcaimage.picture import stacks
+        from pcaimage.picture.axes import Stack
 
-def read_pages(path: PathLike) -> Iterator[Picture]:
+        first, count = self.page(0), len(self.loaders)
+        own = stacks.stack_of(first, count)
+        sides = dict(zip("YX" + own.band_axis, (*first.pixels.shape, 1), strict=False))
+        shape = tuple(length or sides[axis] for axis, length in zip(*own, strict=True))
+        wanted = Stack.for_array(axes, shape)
+        if (wanted.counts, wanted.order) == (own.counts, own.order):  # only the names change
+
+            def renamed(number: int) -> Picture:
+                page = self.loaders[number]()
+                return replace(page, metadata=replace(page.metadata, stack=wanted.unless_plain()))
+
+            return self._replace(loaders=[partial(renamed, number) for number in range(count)])
+        metadata = replace(first.metadata, colour=None, icc_profile=None, colour_chunks=())
+        array = stacks.gather(self.pages(), count)
+        return self._replace(loaders=stacks.Pages(array, wanted, metadata).loaders())
+
+
+def read_pages(path: PathLike, *, axes: str | None = None) -> Iterator[Picture]:
     """Each page or frame, upright, in order. Of a PDF, each embedded image."""
-    with _opened_document(path) as document:
+    with opened_document(path, axes) as document:
         yield from document.pages()
 
 
-def read_picture(path: PathLike, page: int = 0) -> Picture:
-    with _opened_document(path) as document:
-        return document.page(page)
+def read_picture(path: PathLike, page: int | None = None, *, axes: str | None = None) -> Picture:
+    """The file's only page, or the one with this number, counted from 0."""
+    with opened_document(path, axes) as document:
+        if page is None and len(document.loaders) > 1:
+            raise SettingError(f"it has {len(document.loaders):,} pages: `page=` chooses one")
+        return document.page(page or 0).alone()
 
 
-def count_pages(path: PathLike) -> int:
-    with _opened_document(path) as document:
+def count_pages(path: PathLike, *, axes: str | None = None) -> int:
+    with opened_document(path, axes) as document:
         return len(document.loaders)
 
 
-def format_of(file: BinaryIO, path: PathLike) -> formats.Format:
-    head = file.read(formats.HEAD_BYTES)
+def format_of(file: BinaryIO, path: PathLike) -> catalogue.Format:
+    head = file.read(catalogue.HEAD_BYTES)
     file.seek(0)
-    return formats.recognise(head, Path(path).suffix)
+    return catalogue.recognise(head, Path(path).suffix)
 
 
 @contextmanager
-def document_in(file: BinaryIO, found: formats.Format) -> Iterator[Document]:
+def document_in(
+    file: BinaryIO, found: catalogue.Format, axes: str | None = None
+) -> Iterator[Document]:
+    is_array = found is catalogue.NPY  # which has no pages until its axes are known
     with ExitStack() as stack:
         with blaming_the_file(found):
-            loaders = stack.enter_context(found.module.pages(file))
+            loaders = stack.enter_context(found.module.pages(file, *[axes] * is_array))
         limits.check_pages(len(loaders))
         if not loaders:
             raise PictureError(f"this {found.name} file holds no picture that can be read")
-        yield Document(found, loaders)
+        document = Document(found, loaders)
+        yield document.with_axes(axes) if axes and not is_array else document
 
 
 @contextmanager
-def blaming_the_file(found: formats.Format) -> Iterator[None]:
+def blaming_the_file(found: catalogue.Format) -> Iterator[None]:
     """Libraries meet a damaged file with all kinds of exceptions; callers get one kind."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -94,6 +124,6 @@ def blaming_the_file(found: formats.Format) -> Iterator[None]:
 
 
 @contextmanager
-def _opened_document(path: PathLike) -> Iterator[Document]:
-    with sources.opened(path) as file, document_in(file, format_of(file, path)) as document:
+def opened_document(path: PathLike, axes: str | None = None) -> Iterator[Document]:
+    with sources.opened(path) as file, document_in(file, format_of(file, path), axes) as document:
         yield document

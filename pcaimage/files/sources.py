@@ -1,11 +1,12 @@
 """Opens an input, be it a file or a pipe, as a file that can seek."""
 
+import mmap
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from pcaimage.errors import FileError
 
@@ -15,7 +16,7 @@ PIPE = "-"
 
 @contextmanager
 def opened(path: PathLike) -> Iterator[BinaryIO]:
-    """`-` is standard input. A pipe is first copied to a temporary file."""
+    """`-` is standard input. A pipe is first copied to a temporary file, which has a `name`."""
     with ExitStack() as stack:
         try:
             piped = os.fspath(path) == PIPE
@@ -25,6 +26,17 @@ def opened(path: PathLike) -> Iterator[BinaryIO]:
         except OSError as error:
             raise FileError(f"cannot be read: {cause(error)}") from error
         yield file
+
+
+def mapped(file: BinaryIO) -> bytes | mmap.mmap:
+    """A file's content, of which only the parts that are used get read."""
+    is_empty = not file.seek(0, os.SEEK_END)
+    return b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def content(path: PathLike) -> bytes | mmap.mmap:
+    with opened(path) as file:
+        return mapped(file)
 
 
 def cause(error: OSError) -> str:
@@ -38,7 +50,10 @@ def _spooled(stream: BinaryIO) -> Iterator[BinaryIO]:
     import shutil
     import tempfile
 
-    with tempfile.NamedTemporaryFile(prefix="pcaimage-") as copy:
+    with (
+        tempfile.TemporaryDirectory(prefix="pcaimage-") as folder,
+        Path(folder, "stdin").open("w+b") as copy,
+    ):
         shutil.copyfileobj(stream, copy)
         copy.seek(0)
-        yield cast(BinaryIO, copy.file)
+        yield copy

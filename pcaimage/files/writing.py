@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pcaimage.errors import PictureError
-from pcaimage.files import atomic, formats
+from pcaimage.files import atomic, catalogue
 from pcaimage.files.sources import PIPE, PathLike
 
 if TYPE_CHECKING:
-    from pcaimage.metadata import Metadata
-    from pcaimage.picture import Picture
+    from pcaimage.picture.metadata import Metadata
+    from pcaimage.picture.model import Picture
 
 _log = logging.getLogger("pcaimage")
 
@@ -31,6 +31,7 @@ _LABELS = {
     "geo_tags": "GeoTIFF tags",
     "nodata": "the nodata value",
     "duration": "frame timing",
+    "stack": "the axes",
 }
 
 
@@ -58,7 +59,7 @@ def page_writer(
     inputs: Iterable[PathLike] = (),
     suffix: str | None = None,
     count: int = 1,
-) -> Iterator[formats.PageSink]:
+) -> Iterator[catalogue.PageSink]:
     """Gives a function that takes each page. The file appears when the block ends.
 
     The format is named by `suffix`, or else by the path's; a pipe gets one that holds the pages.
@@ -67,17 +68,17 @@ def page_writer(
     """
     suffix = suffix or named_suffix(path)
     if suffix is not None:
-        formats.for_suffix(suffix)  # an unknown one is refused before any page is made
-    sink: formats.PageSink | None = None
+        catalogue.for_suffix(suffix)  # an unknown one is refused before any page is made
+    sink: catalogue.PageSink | None = None
     written = 0
     left_out: dict[str, None] = {}
 
     def write(picture: Picture) -> None:
         nonlocal suffix, sink, written
         written += 1
-        suffix = suffix or formats.suffix_for(picture, count)
-        formats.check_holds(suffix, picture, max(count, written))
-        chosen = formats.for_suffix(suffix)
+        suffix = suffix or catalogue.suffix_for(picture, count)
+        catalogue.check_holds(suffix, picture, max(count, written))
+        chosen = catalogue.for_suffix(suffix)
         sink = sink or stack.enter_context(chosen.module.writer(file, count))
         left_out.update(dict.fromkeys(_left_out(picture.metadata, chosen)))
         sink(picture)
@@ -97,7 +98,7 @@ def named_suffix(path: PathLike) -> str | None:
     return None if streamed and not target.suffix else target.suffix
 
 
-def _left_out(metadata: Metadata, chosen: formats.Format) -> list[str]:
+def _left_out(metadata: Metadata, chosen: catalogue.Format) -> list[str]:
     kept = set(chosen.keeps)
     if "comment" in kept and all(keyword == "Comment" for keyword, _ in metadata.text):
         kept.add("text")

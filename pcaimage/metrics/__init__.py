@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcaimage.errors import PictureError
-from pcaimage.picture import Picture
-from pcaimage.storage import release, strips
+from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import release, strips
 
 Window = tuple[slice, slice]
 Invalid = np.ndarray | Callable[[slice, slice], np.ndarray | None] | None

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from pcaimage.errors import SettingError
-from pcaimage.picture import Picture
-from pcaimage.storage import release
+from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import release
 
 NO_DATA_GREY = 225
 _STRIP_SAMPLES = 2**21

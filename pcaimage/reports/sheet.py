@@ -5,7 +5,8 @@ Placing panels by hand keeps pictures of any shape aligned, and spares matplotli
 
 import io
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -166,20 +167,37 @@ class Sheet:
         return self.figure
 
 
-def rendered(suffix: str, title: str, subtitle: str, draw: Callable[[Sheet], None]) -> bytes:
-    """The bytes of a PNG, SVG or PDF file, whatever the user's own matplotlib settings."""
-    file = io.BytesIO()
-    # Vector files are zoomed and printed, so their pictures get more pixels.
-    dpi = DPI if suffix == ".png" else DPI * 3 // 2
+class Drawing(NamedTuple):
+    """A figure that is drawn on demand, whatever the user's own matplotlib settings."""
+
+    title: str
+    subtitle: str
+    draw: Callable[[Sheet], None]
+
+    def figure(self, dpi: int = DPI) -> Figure:
+        with _own_style():
+            sheet = Sheet(self.title, self.subtitle, dpi)
+            self.draw(sheet)
+            return sheet.finish()
+
+    def rendered(self, suffix: str) -> bytes:
+        """The bytes of a PNG, SVG or PDF file."""
+        file = io.BytesIO()
+        # Vector files are zoomed and printed, so their pictures get more pixels.
+        dpi = DPI if suffix == ".png" else DPI * 3 // 2
+        options: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == ".png" else {}
+        with _own_style():
+            self.figure(dpi).savefig(
+                file, format=suffix[1:], dpi=dpi, metadata=_UNDATED.get(suffix), **options
+            )
+        return file.getvalue()
+
+
+@contextmanager
+def _own_style() -> Iterator[None]:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # no installed font has it
-        sheet = Sheet(title, subtitle, dpi)
-        draw(sheet)
-        options: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == ".png" else {}
-        sheet.finish().savefig(
-            file, format=suffix[1:], dpi=dpi, metadata=_UNDATED.get(suffix), **options
-        )
-    return file.getvalue()
+        yield
 
 
 def shortened(text: str, most: int) -> str:

@@ -2,7 +2,6 @@
 
 import csv
 import math
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO, TypeVar
 
@@ -61,8 +60,3 @@ def evenly(items: Sequence[Item], most: int) -> list[Item]:
     if len(items) <= most:
         return list(items)
     return [items[round(step * (len(items) - 1) / max(most - 1, 1))] for step in range(most)]
-
-
-def printable(name: str) -> str:
-    """A name fit for SVG and HTML, which admit no control characters or stray bytes."""
-    return "".join("\ufffd" if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in name)

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pcaimage import PictureError, limits
-from pcaimage.batch.jobs import Job, Task
+from pcaimage.api.jobs import Job
 from pcaimage.batch.runner import WorkerPool, run_jobs
+from pcaimage.batch.tasks import Task
 
 
 def act_as_named(job):
@@ -29,12 +30,12 @@ def test_a_dead_worker_or_a_bad_file_fails_only_its_own_job():
     assert errors.keys() == {"dies", "dies too", "bad"}
     assert "died" in errors["dies"]
     assert errors["bad"] == "not a picture"
-    assert all(outcomes[name].records[0]["process"] != os.getpid() for name in "abc")
+    assert all(outcomes[name].results[0]["process"] != os.getpid() for name in "abc")
 
 
 def test_workers_are_reused_and_get_the_limits():
     with limits.allowing(pages=7):
-        records = [outcome.records[0] for outcome in run(WorkerPool(1), *"abc").values()]
+        records = [outcome.results[0] for outcome in run(WorkerPool(1), *"abc").values()]
     assert records == [{"process": records[0]["process"], "pages": 7}] * 3
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from sklearn.decomposition import PCA
 
-from pcaimage import storage
+from pcaimage.picture import storage
 
 
 @pytest.fixture

@@ -120,7 +120,7 @@ def test_a_blank_picture_is_exact(run):
     [
         ("-k 193", 1, "photo.png: k can be at most 192"),
         ("--crop 90,0,20,20", 1, "reaches outside"),
-        ("--reference small.npy", 1, "but the reference has 4"),
+        ("--reference small.npy", 1, "the reference is (4, 4)"),
         ("--reference missing.png", 1, "missing.png: cannot be read"),
         ("-k 2 -o photo.png -f", 1, "is an input"),
         ("--patch 4,99", 1, "patch must be"),

@@ -39,7 +39,7 @@ def test_pages_come_back_together_or_one_by_one(run, photo):
     with tifffile.TiffFile("book.decoded.tif") as book:
         assert [page.shape for page in book.pages] == [(32, 48, 3), (40, 24)]
         assert np.array_equal(Image.open("second.png"), book.pages[1].asarray())
-    assert "no page 3" in run("decompress book.pcai --page 3", 1).stderr
+    assert "no such page: the file has 2" in run("decompress book.pcai --page 3", 1).stderr
     assert ".tif" in run("decompress book.pcai -o book.png", 1).stderr
 
 

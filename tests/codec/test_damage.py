@@ -9,10 +9,10 @@ import pytest
 
 from benchmarks import fuzz
 from pcaimage import DamagedFileError, LimitError, compress, decompress, parallel
-from pcaimage.codec import container
-from pcaimage.codec.container import Header
+from pcaimage.codec.bitstream import container
+from pcaimage.codec.bitstream.container import Header
 from pcaimage.codec.planes.coder import TileReader
-from pcaimage.metadata import Metadata
+from pcaimage.picture.metadata import Metadata
 
 VECTORS = Path(__file__).parents[1] / "vectors"
 
@@ -42,13 +42,13 @@ def test_added_bytes_are_refused(data):
 
 
 def test_a_newer_version_says_to_upgrade(data):
-    with pytest.raises(DamagedFileError, match=r"version 2.*upgrade"):
-        decompress(data[:4] + b"\2" + data[5:])
+    with pytest.raises(DamagedFileError, match=r"version 3.*upgrade"):
+        decompress(data[:4] + b"\3" + data[5:])
 
 
 def test_a_header_over_the_limits_is_refused():
     huge = Header((10**6, 10**6), "uint8", False, Metadata())
-    with pytest.raises(LimitError, match="--max-pixels"):
+    with pytest.raises(LimitError, match=r"allowing\(pixels="):
         decompress(container.file_bytes([container.page_bytes(huge, [])]))
 
 

@@ -11,13 +11,14 @@ from hypothesis.extra import numpy as hnp
 from PIL import Image
 
 from pcaimage import PictureError, SettingError, compress, decompress, metrics, parallel
-from pcaimage.codec import container, tiling
-from pcaimage.codec.decoder import decode
-from pcaimage.codec.encoder import encode
+from pcaimage.checks import METHODS
+from pcaimage.codec.bitstream import container, tiling
+from pcaimage.codec.decoding.decoder import decode
+from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.planes import shapes
-from pcaimage.codec.settings import METHODS, Settings
-from pcaimage.metadata import Metadata
-from pcaimage.picture import Picture
+from pcaimage.codec.settings import Settings
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 
 SHAPES = st.tuples(st.integers(1, 40), st.integers(1, 40)).flatmap(
     lambda size: st.sampled_from([size, *((*size, channels) for channels in (1, 2, 3, 4, 7))])

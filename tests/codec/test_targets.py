@@ -9,11 +9,11 @@ from sklearn.decomposition import PCA
 
 import pcaimage
 from pcaimage import SettingError, compress, decompress
-from pcaimage.codec import container
-from pcaimage.codec.encoder import encode, encode_sweep
+from pcaimage.codec.bitstream import container
+from pcaimage.codec.encoding.encoder import encode, encode_sweep
 from pcaimage.codec.settings import Settings
-from pcaimage.layouts import Layout
-from pcaimage.picture import Picture
+from pcaimage.pca.layouts import Layout
+from pcaimage.picture.model import Picture
 
 
 def psnr(original, decoded, peak=255):

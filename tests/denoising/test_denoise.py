@@ -11,10 +11,12 @@ from PIL import Image
 from scipy import ndimage
 
 from pcaimage import PCA, PictureError, SettingError, denoise, estimate_noise, parallel
-from pcaimage.denoising import DenoiseSettings, denoise_picture, grouped
+from pcaimage.denoising.non_local import grouped
+from pcaimage.denoising.pictures import denoise_picture
+from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import sweep
-from pcaimage.metadata import Metadata
-from pcaimage.picture import Picture
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

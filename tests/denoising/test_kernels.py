@@ -5,10 +5,10 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from pcaimage.denoising import efforts, passes
 from pcaimage.denoising.kernels.convolution import CHANNELS, RUN, Layer, convolve
 from pcaimage.denoising.kernels.matching import LARGEST_WINDOW, STRIP
-from pcaimage.denoising.passes import Pass, denoise_planes
+from pcaimage.denoising.non_local import efforts, passes
+from pcaimage.denoising.non_local.passes import Pass, denoise_planes
 
 
 def groups_of(planes, step):

@@ -16,8 +16,8 @@ from pcaimage.denoising.paper import clean_page, windows
 from pcaimage.denoising.paper.ink import Levels
 from pcaimage.denoising.paper.lighting import fit_paper
 from pcaimage.denoising.paper.marks import find_marks
-from pcaimage.metadata import Metadata
-from pcaimage.picture import Picture
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 
 
 def whitened(pixels, **metadata):

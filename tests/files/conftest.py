@@ -3,7 +3,8 @@ import pytest
 from PIL import Image, ImageCms
 from PIL.TiffImagePlugin import IFDRational
 
-from pcaimage import files, storage
+from pcaimage import files
+from pcaimage.picture import storage
 
 
 @pytest.fixture

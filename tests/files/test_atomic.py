@@ -8,7 +8,7 @@ import pytest
 
 from pcaimage import FileError, files
 from pcaimage.files import atomic
-from pcaimage.picture import Picture
+from pcaimage.picture.model import Picture
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def existing(tmp_path):
 
 
 def test_an_existing_file_is_replaced_only_with_force(existing):
-    with pytest.raises(FileError, match="--force"):
+    with pytest.raises(FileError, match="force=True"):
         files.write_bytes(existing, b"new")
     assert existing.read_bytes() == b"old"
     files.write_bytes(existing, b"new", force=True)

@@ -9,7 +9,8 @@ import pytest
 from pikepdf import Name
 from PIL import Image, ImageChops
 
-from pcaimage import PictureError, bilevel, files
+from pcaimage import PictureError, files
+from pcaimage.codec.bitstream import bilevel
 
 TEXT = b"BT 3 Tr /F 12 Tf (recognised words) Tj ET "
 

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
 from pcaimage import FileError, LimitError, PictureError, SettingError, files, limits
-from pcaimage.picture import Picture
+from pcaimage.picture.model import Picture
 
 SUFFIXES = [".png", ".jpg", ".tif", ".webp", ".avif", ".gif", ".bmp", ".pgm", ".npy"]
 
@@ -27,7 +27,7 @@ def read(tmp_path):
             content.save(tmp_path / "input", *format, **options)
         else:
             (tmp_path / "input").write_bytes(content)
-        return files.read_picture(tmp_path / "input")
+        return files.read_picture(tmp_path / "input", 0)
 
     return read
 
@@ -164,7 +164,7 @@ def test_heic_keeps_ten_bits(read, photo, mode, bands):
 
 @pytest.mark.parametrize("content, extra", [(b"%PDF-1.4", "pdf"), (b"\0\0\0\x18ftypheic", "heic")])
 def test_a_missing_extra_gets_the_install_command(read, monkeypatch, content, extra):
-    monkeypatch.delitem(sys.modules, f"pcaimage.files.{extra}", raising=False)
+    monkeypatch.delitem(sys.modules, f"pcaimage.files.formats.{extra}", raising=False)
     monkeypatch.setitem(sys.modules, {"pdf": "pikepdf", "heic": "pillow_heif"}[extra], None)
     with pytest.raises(FileError, match=rf"pip install '\.\[{extra}\]'"):
         read(content)
@@ -222,7 +222,7 @@ def test_a_file_cut_short_is_refused_quietly(read, noise, tmp_path, capfd, suffi
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_the_pixel_limit_is_applied_from_the_header(noise, tmp_path, suffix):
     files.write_pages(tmp_path / f"a{suffix}", [Picture(noise((10, 10)))])
-    with limits.allowing(pixels=99), pytest.raises(LimitError, match="--max-pixels"):
+    with limits.allowing(pixels=99), pytest.raises(LimitError, match=r"allowing\(pixels="):
         files.count_pages(tmp_path / f"a{suffix}")
     with limits.allowing(pixels=100):
         assert files.count_pages(tmp_path / f"a{suffix}") == 1
@@ -230,7 +230,7 @@ def test_the_pixel_limit_is_applied_from_the_header(noise, tmp_path, suffix):
 
 @pytest.mark.parametrize("format", ["PNG", "JPEG", "TIFF", "WEBP"])
 def test_the_metadata_limit_counts_inflated_bytes(read, noise, format):
-    with limits.allowing(metadata=5000), pytest.raises(LimitError, match="--max-metadata"):
+    with limits.allowing(metadata=5000), pytest.raises(LimitError, match=r"allowing\(metadata="):
         read(Image.fromarray(noise((4, 4))), format, icc_profile=bytes(6000))
 
 

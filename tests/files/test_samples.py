@@ -9,11 +9,13 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageOps, ImageSequence
 
-from pcaimage import PictureError, files, samples
-from pcaimage.codec.decoder import decode
-from pcaimage.codec.encoder import encode
+from pcaimage import PictureError, files
+from pcaimage.codec.bitstream.records import to_bytes
+from pcaimage.codec.decoding.decoder import decode
+from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
 from pcaimage.metrics import peak_of, psnr
+from pcaimage.picture import interleaving
 
 NOT_PICTURES = {"", ".txt", ".pdf"}
 BEYOND_PILLOW = {"jasper.tif", "shapes_hyper.tif", "shapes_lzw_12bps.tif"}
@@ -38,9 +40,9 @@ def eight_bit_rgba(channels):
 
 def check_png(path, page):
     """Pillow has a decoder of its own. It cuts colour to the high bytes, unless told the low."""
-    ours = samples.interleaved(page)
+    ours = interleaving.interleaved(page)
     if page.metadata.bits:
-        ours = samples.rescaled(ours, 2**page.metadata.bits - 1, np.uint16)
+        ours = interleaving.rescaled(ours, 2**page.metadata.bits - 1, np.uint16)
     data = path.read_bytes()
     depth, has_key = data[24], b"tRNS" in data
     if depth == 16 and page.colour == "rgb":
@@ -74,7 +76,7 @@ def check_tiff(path, pages):
         return
     file = io.BytesIO(path.read_bytes())  # given a name, Pillow maps the file and turns it wrongly
     for page, image in zip(pages, ImageSequence.Iterator(Image.open(file)), strict=True):
-        if image.mode == "F":
+        if image.mode == "F" or image.mode.startswith("I;16"):
             np.testing.assert_array_equal(page.pixels, image)
         else:
             np.testing.assert_array_equal(eight_bit_rgba(page.pixels), image.convert("RGBA"))
@@ -148,7 +150,7 @@ def test_every_valid_sample_goes_through_the_codec(sample_files):
         data = encode(pages, Settings(effort="fast", quality=90, tune="psnr")).data
         for index, old in enumerate(pages):
             new = decode(data, page=index)
-            assert new.metadata.to_bytes() == old.metadata.to_bytes()
+            assert to_bytes(new.metadata) == to_bytes(old.metadata)
             assert (new.pixels.shape, new.pixels.dtype) == (old.pixels.shape, old.pixels.dtype)
             np.testing.assert_array_equal(new.alpha, old.alpha, strict=True)
             np.testing.assert_array_equal(new.invalid(), old.invalid())

@@ -3,10 +3,11 @@ import pytest
 import tifffile
 from PIL import Image
 
-from pcaimage import LimitError, PictureError, bilevel, files, limits
-from pcaimage.files import tiff
-from pcaimage.metadata import Metadata
-from pcaimage.picture import Picture
+from pcaimage import LimitError, PictureError, files, limits
+from pcaimage.codec.bitstream import bilevel
+from pcaimage.files.formats import tiff
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 
 
 @pytest.fixture
@@ -191,5 +192,5 @@ def test_a_file_cut_between_pages_is_refused(path, noise):
 @pytest.mark.parametrize("limit", ["pages", "bands"])
 def test_limits(path, noise, limit):
     files.write_pages(path, [Picture(noise((2, 2, 5)))] * 5)
-    with limits.allowing(**{limit: 4}), pytest.raises(LimitError, match=f"--max-{limit}"):
+    with limits.allowing(**{limit: 4}), pytest.raises(LimitError, match=f"allowing.{limit}="):
         files.count_pages(path)

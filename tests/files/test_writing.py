@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from pcaimage import FileError, SettingError, files
-from pcaimage.metadata import Metadata
-from pcaimage.picture import Picture
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 
 GREY, RGB = (), (3,)
 EXACT = [

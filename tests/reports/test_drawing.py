@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pcaimage.metadata import Metadata
-from pcaimage.picture import Picture
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 from pcaimage.reports import display, text
 from pcaimage.reports.display import Box, Display
-from pcaimage.reports.sheet import DPI, Rect, rendered
+from pcaimage.reports.sheet import DPI, Drawing, Rect
+from pcaimage.wording import printable
 
 
 def shown(picture, factor=1):
@@ -23,14 +24,14 @@ def test_a_picture_lands_upright_where_it_is_placed():
         sheet.take(3)
         sheet.picture(Rect(1, 2, 2, 2), Image.fromarray(corners))
 
-    page = np.asarray(Image.open(io.BytesIO(rendered(".png", "", "", draw))))
+    page = np.asarray(Image.open(io.BytesIO(Drawing("", "", draw).rendered(".png"))))
     assert (page[5 * DPI // 2 :: DPI, 3 * DPI // 2 :: DPI][:2, :2, :3] == corners).all()
 
 
 @pytest.mark.parametrize("suffix", [".png", ".svg", ".pdf"])
 def test_a_figure_repeats_byte_for_byte_whatever_its_title(suffix):
-    title = text.printable("$\\broken{$ <b>--> \x1b \udcff 写真.png")
-    first, second = (rendered(suffix, title, "", lambda sheet: None) for _ in range(2))
+    title = printable("$\\broken{$ <b>--> \x1b \udcff 写真.png")
+    first, second = (Drawing(title, "", lambda sheet: None).rendered(suffix) for _ in range(2))
     assert first == second
     if suffix == ".svg":
         assert ElementTree.fromstring(first).tag.endswith("svg")

@@ -36,7 +36,7 @@ def test_labels_from_an_array(tmp_path):
         (b"label\na\nb\n", "2 labels for 3 rows"),
         (b"a\nb\na\nb\n", "4 labels for 3 rows"),
         (b"wine\na\n\nb\n", "cannot tell"),
-        (b"id,wine\n1,a\n2,b\n3,a\n", "--label-column"),
+        (b"id,wine\n1,a\n2,b\n3,a\n", "label_column="),
         (b"a,\nb,\na\n", "line 3 has 1 columns"),
         (b'a\n"b\na\n', "cannot be read"),
         ("é\nb\né\n".encode("cp1252"), "UTF-8"),

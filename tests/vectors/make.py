@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from pcaimage.codec import container
-from pcaimage.codec.decoder import decode
-from pcaimage.codec.encoder import encode
+from pcaimage.codec.bitstream import container
+from pcaimage.codec.decoding.decoder import decode
+from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
-from pcaimage.metadata import Metadata
-from pcaimage.picture import Picture
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 
 FOLDER = Path(__file__).parent
 

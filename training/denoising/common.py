@@ -2,7 +2,9 @@
 
 import argparse
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,7 +13,7 @@ import torch
 from pcaimage.denoising.models import FOLDER
 
 
-def arguments(description):
+def arguments(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--photos", type=Path, default=Path("../shared/data/train"))
     parser.add_argument("--cache", type=Path, help="a folder that keeps the examples between runs")
@@ -20,7 +22,7 @@ def arguments(description):
     return parser
 
 
-def cached(folder, name, make):
+def cached(folder: Path | None, name: str, make: Callable[[], Any]) -> Any:
     if folder is None:
         return make()
     path = folder / f"{name}.pt"
@@ -29,7 +31,13 @@ def cached(folder, name, make):
     return torch.load(path)
 
 
-def optimise(network, batch_loss, steps, rate, decay):
+def optimise(
+    network: torch.nn.Module,
+    batch_loss: Callable[[], torch.Tensor],
+    steps: int,
+    rate: float,
+    decay: float,
+) -> None:
     # Orthogonalised steps (Muon) get much further than Adam's in a few minutes of CPU.
     inner = {
         name: value
@@ -66,10 +74,10 @@ def optimise(network, batch_loss, steps, rate, decay):
             losses.clear()
 
 
-def _flat(kernels):
+def _flat(kernels: torch.Tensor) -> torch.Tensor:
     return kernels.permute(0, 2, 3, 1).view(len(kernels), -1)
 
 
-def save(name, network):
+def save(name: str, network: torch.nn.Module) -> None:
     weights = {key: value.half().numpy() for key, value in network.state_dict().items()}
     np.savez_compressed(FOLDER / f"{name}.npz", **weights)

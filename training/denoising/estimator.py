@@ -1,12 +1,14 @@
 """Trains the noise estimator: python -m training.denoising.estimator"""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import nn
 
-from pcaimage.denoising.features import OPPONENT, describe_blocks
-from pcaimage.denoising.learned import SPECTRA
-from pcaimage.denoising.sampling import SIDE, cosine_transform
+from pcaimage.denoising.noise.features import OPPONENT, describe_blocks
+from pcaimage.denoising.noise.learned import SPECTRA
+from pcaimage.denoising.noise.sampling import SIDE, cosine_transform
 from training.denoising import common
 from training.denoising.simulate import Simulator, load_photos
 
@@ -15,9 +17,9 @@ HEADS, WIDTH, VALUES = 4, 64, 24
 
 
 class Estimator(nn.Module):
-    """`pcaimage.denoising.learned` runs the same steps in NumPy."""
+    """`pcaimage.denoising.noise.learned` runs the same steps in NumPy."""
 
-    def __init__(self, examples):
+    def __init__(self, examples: torch.Tensor) -> None:
         super().__init__()
         self.register_buffer("centre", examples.mean((0, 1)))
         self.register_buffer("spread", examples.std((0, 1)))
@@ -26,7 +28,7 @@ class Estimator(nn.Module):
         self.pooled = nn.Linear(HEADS * (SPECTRA + VALUES) + WIDTH, 2 * WIDTH)
         self.output = nn.Linear(2 * WIDTH, 5)
 
-    def forward(self, features):
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
         features = (features - self.centre) / self.spread
         hidden = self.second(self.first(features).relu()).relu()
         values = torch.cat([features[..., :SPECTRA], self.values(hidden)], 2)
@@ -34,7 +36,7 @@ class Estimator(nn.Module):
         return self.output(self.pooled(torch.cat([pooled, hidden.mean(1)], 1)).relu())
 
 
-def cut_blocks(picture):
+def cut_blocks(picture: np.ndarray) -> np.ndarray:
     count = len(picture) // SIDE
     return (
         picture.reshape(count, SIDE, count, SIDE, -1)
@@ -43,15 +45,17 @@ def cut_blocks(picture):
     )
 
 
-def noise_levels(noise):
+def noise_levels(noise: np.ndarray) -> list[float]:
     """Each plane's deviation where its spectrum is strongest, then the plain deviation."""
-    planes = cut_blocks(noise @ np.float32(OPPONENT.T) if noise.shape[2] == 3 else noise)
+    planes = cut_blocks(
+        noise @ np.asarray(OPPONENT.T, np.float32) if noise.shape[2] == 3 else noise
+    )
     power = np.square(cosine_transform(np.moveaxis(planes, 3, 1))).mean(axis=0)[:, 1:]
     sigmas = np.sqrt((power**3).sum(axis=1) / ((power**2).sum(axis=1) + 1e-9))
     return [*np.pad(sigmas, (0, 3 - len(sigmas))), noise.std()]
 
 
-def make_examples(photos, count):
+def make_examples(photos: Path, count: int) -> tuple[torch.Tensor, torch.Tensor]:
     simulator = Simulator(load_photos(photos), seed=1)
     features, targets = [], []
     for _ in range(count):
@@ -59,10 +63,10 @@ def make_examples(photos, count):
         noisy, truth = simulator.pair(kind)
         features.append(describe_blocks(cut_blocks(noisy)).astype(np.float16))
         targets.append([*np.log1p(noise_levels(noisy - truth)), kind == "white"])
-    return torch.from_numpy(np.stack(features)), torch.tensor(np.float32(targets))
+    return torch.from_numpy(np.stack(features)), torch.tensor(np.asarray(targets, np.float32))
 
 
-def main():
+def main() -> None:
     options = common.arguments(__doc__).parse_args()
     features, targets = common.cached(
         options.cache, "estimator", lambda: make_examples(options.photos, PICTURES)
@@ -70,7 +74,7 @@ def main():
     network = Estimator(features[:500].float())
     importance = torch.tensor([1, 0.3, 0.3, 0.4])
 
-    def batch_loss():
+    def batch_loss() -> torch.Tensor:
         chosen = torch.randint(len(features), (32, 1))
         blocks = torch.randperm(features.shape[1])[: torch.randint(48, 257, ())]
         outputs, wanted = network(features[chosen, blocks].float()), targets[chosen[:, 0]]

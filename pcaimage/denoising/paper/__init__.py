@@ -16,7 +16,7 @@ from pcaimage.denoising.paper.page import Page
 from pcaimage.denoising.paper.sheet import Sheet
 from pcaimage.denoising.paper.specks import find_specks
 from pcaimage.errors import PictureError
-from pcaimage.picture import Picture
+from pcaimage.picture.model import Picture
 
 
 def clean_page(picture: Picture, denoise: Callable[[Picture], Picture]) -> Picture:

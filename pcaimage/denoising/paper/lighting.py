@@ -7,7 +7,7 @@ leading components of the visible paper carry them on behind a photograph, as no
 import numpy as np
 from scipy import ndimage
 
-from pcaimage.pca import PCA
+from pcaimage.pca.estimator import PCA
 
 _RANK = 2
 _ROUNDS = 6
@@ -34,7 +34,7 @@ def _complete(seen: np.ndarray, known: np.ndarray) -> np.ndarray:
     for rank in range(1, _RANK + 1):
         for _ in range(_ROUNDS):
             pca = PCA(rank).fit(surface)
-            low_rank = pca.inverse_transform(pca.transform(surface))
+            low_rank = pca.inverse_transform(pca.scores(surface))
             surface = np.where(known, seen, low_rank)
     surface = low_rank + _smoothly_filled(seen - low_rank, known)
     return surface.clip(seen[known].min(), seen[known].max())

@@ -10,8 +10,8 @@ from pcaimage.denoising.paper.marks import edge_width, find_marks
 from pcaimage.denoising.paper.sheet import Sheet
 from pcaimage.denoising.paper.specks import find_specks
 from pcaimage.denoising.paper.windows import by_strips, closing, highest, lowest, pooled, unpooled
-from pcaimage.picture import Picture, new_pixels
-from pcaimage.storage import release
+from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import new_pixels, release
 
 _PAPER_REACH = 2.0  # stroke widths within which bare paper is sure to show
 _MOST_BLACK_LIFTED = 0.25  # so that a page of pale pencil does not turn to ink

@@ -8,8 +8,8 @@ import numpy as np
 from pcaimage.denoising.paper.windows import by_strips
 from pcaimage.denoising.tiles import to_pixels
 from pcaimage.metrics import value_range
-from pcaimage.picture import Picture, new_pixels
-from pcaimage.storage import release
+from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import new_pixels, release
 
 _FLOAT_WHITES = (1.0, 255.0, 65535.0)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pcaimage import parallel
-from pcaimage.storage import release
+from pcaimage.picture.storage import release
 
 NEIGHBOURS = np.ones((3, 3), bool)
 _STRIP_PIXELS = 2**19

@@ -12,7 +12,8 @@ from pcaimage.reports.analysis.spectrum import Spectrum
 from pcaimage.reports.analysis.subjects import Analysis
 from pcaimage.reports.palette import COLOURS, MARKERS, MUTED
 from pcaimage.reports.sheet import Rect, Sheet, k_axis, log_axis, shortened
-from pcaimage.reports.text import is_number, percent, printable
+from pcaimage.reports.text import is_number, percent
+from pcaimage.wording import printable
 
 _MOST_POINTS = 20_000
 _MOST_GROUPS = 40
@@ -105,7 +106,7 @@ def draw_scatter(sheet: Sheet, cell: Rect, analysis: Analysis, dimensions: int) 
     dimensions = min(dimensions, len(spectrum.variances))
     rng = np.random.default_rng(0)
     shown = np.sort(rng.permutation(spectrum.samples)[:_MOST_POINTS])
-    scores = analysis.pca.transform(analysis.matrix)[shown, :dimensions]
+    scores = analysis.pca.scores(analysis.matrix)[shown, :dimensions]
     labels = np.array(analysis.labels)[shown] if analysis.labels else np.full(len(shown), "")
     groups = sorted(set(labels.tolist()), key=_natural_order)
     graded = len(groups) > _MOST_GROUPS and all(map(is_number, groups))
@@ -149,7 +150,7 @@ def draw_scatter(sheet: Sheet, cell: Rect, analysis: Analysis, dimensions: int) 
     ]
     if not analysis.labels and dimensions < 3 and len(shown) <= _MOST_NAMES:
         axes.margins(0.12)
-        for name, place in zip(next(iter(analysis.names.values())), scores, strict=True):
+        for name, place in zip(next(iter(analysis.names().values())), scores, strict=True):
             words = shortened(printable(str(name)), 20)
             axes.annotate(words, place, (0, 6), textcoords="offset points", ha="center", size=9)
     if named and dimensions > 1:

@@ -15,7 +15,7 @@ def write_scores(file: BinaryIO, suffix: str, analysis: Analysis) -> None:
     if suffix == ".npy":
         np.save(file, scores)
         return
-    columns = analysis.names | ({"label": analysis.labels} if analysis.labels else {})
+    columns = analysis.names() | ({"label": analysis.labels} if analysis.labels else {})
     header = [*columns, *(f"PC{index + 1}" for index in range(scores.shape[1]))]
     rows = zip(*columns.values(), scores, strict=True)
     text = io.TextIOWrapper(file, "utf-8", errors="replace", newline="")

@@ -6,13 +6,14 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-from pcaimage.picture import Picture
+from pcaimage.picture.model import Picture
 from pcaimage.reports.analysis import charts
 from pcaimage.reports.analysis.subjects import SHOWN_COMPONENTS, Analysis, Cut
 from pcaimage.reports.display import NO_DATA_GREY, Box, Display
 from pcaimage.reports.palette import MUTED
 from pcaimage.reports.sheet import GAP, INNER, THINNEST, Rect, Sheet, shortened
-from pcaimage.reports.text import evenly, percent, printable
+from pcaimage.reports.text import evenly, percent
+from pcaimage.wording import printable
 
 _CAPTION = 0.3
 _PANEL_PIXELS = 300_000
@@ -75,8 +76,8 @@ def draw_set(sheet: Sheet, analysis: Analysis, first: Picture, dimensions: int) 
     rows = []
     for index in examples:
         sample = analysis.matrix[index : index + 1]
-        scores = analysis.pca.transform(sample)
-        name = printable(str(analysis.names["file"][index]))
+        scores = analysis.pca.scores(sample)
+        name = printable(str(analysis.names()["file"][index]))
         panels = [(shortened(name, 136 // across), shown(sample))]
         for k in evenly(analysis.ks, 7):
             rebuilt = analysis.pca.inverse_transform(scores[:, :k])
@@ -111,7 +112,7 @@ def _draw_bands(sheet: Sheet, analysis: Analysis, cut: Cut, loadings: np.ndarray
     samples, valid = cut.samples(*window)
     scores = np.full((len(samples), count), np.nan)
     if valid.any():
-        scores[valid] = analysis.pca.transform(samples[valid])[:, :count]
+        scores[valid] = analysis.pca.scores(samples[valid])[:, :count]
     planes = scores.T.reshape(count, *cut.picture.pixels[window].shape[:2])
     sheet.heading("Score images and loadings", "red is above the mean, blue below")
     height = max(min(_loading_columns(sheet.take(0), count)[0].width / aspect, 3.4), THINNEST)

@@ -95,6 +95,6 @@ def _column_index(rows: list[Row], column: str | None) -> int:
     if column and names.count(column.casefold()) == 1:
         return names.index(column.casefold())
     raise SettingError(
-        f"--label-column must name one column, or give its number from 1 to {len(first)}; "
+        f"`label_column=` must name one column, or give its number from 1 to {len(first)}; "
         f"the first line holds {', '.join(map(repr, first[:8]))}"
     )

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from pcaimage.errors import PictureError
-from pcaimage.pca import PCA, count_for_kaiser, count_for_share
-from pcaimage.reports.analysis.leading import LeadingPCA
+from pcaimage.pca.estimator import PCA
+from pcaimage.pca.leading import LeadingPCA
+from pcaimage.pca.rules import count_for_kaiser, count_for_share
+from pcaimage.reports import text
 
+_PRINTED_COMPONENTS = 10
 SHARES = (0.9, 0.95, 0.99)
 # An exact decomposition holds several square matrices of the table's shorter side.
 LARGEST_EXACT_SIDE = 4096
@@ -44,6 +47,18 @@ class Spectrum:
 
     def spelled(self, k: int | None) -> str:
         return f"k > {len(self.variances)}" if k is None else f"k = {k}"
+
+    def table(self) -> list[str]:
+        """The leading components and the rules, as lines for a terminal."""
+        shares = self.shares[:_PRINTED_COMPONENTS]
+        components = [
+            (str(index + 1), f"{self.variances[index]:.6g}", f"{share:.2%}", f"{kept:.2%}")
+            for index, (share, kept) in enumerate(zip(shares, shares.cumsum(), strict=True))
+        ]
+        return [
+            *text.aligned([("component", "variance", "share", "cumulative"), *components]),
+            *(f"{rule}: {self.spelled(k)}" for rule, k in self.rules.items()),
+        ]
 
     def as_record(self) -> dict[str, Any]:
         return {

@@ -1,27 +1,30 @@
 """The three things that can be analysed, each turned into a matrix and decomposed."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from pcaimage import files, limits, parallel
-from pcaimage.batch.plan import files_in
 from pcaimage.errors import PcaImageError, PictureError
-from pcaimage.layouts import Layout
-from pcaimage.pca import PCA, as_table, spans
-from pcaimage.picture import Picture
+from pcaimage.files.folders import files_in
+from pcaimage.pca.estimator import PCA
+from pcaimage.pca.layouts import Layout
+from pcaimage.pca.tables import as_table, spans
+from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import STRIP_BYTES, new_pixels, release
 from pcaimage.reports.analysis.spectrum import Spectrum, decompose
 from pcaimage.reports.display import describe
-from pcaimage.storage import STRIP_BYTES, new_pixels, release
 
 SHOWN_COMPONENTS = 24
 _NOISE_SAMPLES = 10_000
 _DEFAULT_KS = (1, 2, 5, 10, 20, 50, 100)
 _COMPONENT_BYTES = 2**30  # unless k is given, large pictures get fewer components than the default
+
+Names = dict[str, Sequence[object] | np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,10 @@ class Analysis:
     ks: list[int]  # to rebuild with; the largest is the number of scores
     summary: str
     labels: list[str] | None = None
-    names: dict[str, Sequence[object] | np.ndarray] = field(
-        default_factory=dict
-    )  # columns that name a sample
+    names: Callable[[], Names] = dict  # the columns that name each sample
 
     def scores(self) -> np.ndarray:
-        return self.pca.transform(self.matrix)[:, : max(self.ks)]
+        return self.pca.scores(self.matrix)[:, : max(self.ks)]
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ def cut_picture(picture: Picture, layout: Layout) -> Cut:
     return Cut(picture, layout, dead)
 
 
-def analyze_picture(cut: Cut, ks: list[int] | None, standardize: bool, named: bool) -> Analysis:
-    """Samples that touch missing data are left out. `named` notes each sample's place."""
+def analyze_picture(cut: Cut, ks: list[int] | None, standardize: bool) -> Analysis:
+    """Samples that touch missing data are left out."""
     picture, layout = cut.picture, cut.layout
     shape = picture.pixels.shape
     grid = layout.grid(shape)
@@ -87,7 +88,7 @@ def analyze_picture(cut: Cut, ks: list[int] | None, standardize: bool, named: bo
     if count < 2:
         raise PictureError(
             f"an analysis needs 2 samples free of missing data, and {layout.method} give {count}: "
-            "try a smaller --patch, or --method bands"
+            "try a smaller `patch=`, or `method=bands`"
         )
     if count < len(matrix):
         logging.getLogger("pcaimage").info(
@@ -102,28 +103,33 @@ def analyze_picture(cut: Cut, ks: list[int] | None, standardize: bool, named: bo
     summary = f"{describe(picture)}; {count:,} {kinds[layout.method]} as samples"
     noise = 0.0
     if layout.method == "bands" and 4 < picture.bands < count / 2 and not standardize:
-        from pcaimage.denoising.bands import band_noise
+        from pcaimage.denoising.noise.bands import band_noise
 
         # A cube's bands differ in noise, so its spectrum has no flat floor to read the level from.
         probe = matrix[: count : max(1, count // _NOISE_SAMPLES)].astype(np.float64)
         noise = float(np.sqrt(np.mean(band_noise(probe) ** 2)))
     analysis = _analyze(matrix[:count], ks, standardize, summary, noise)
-    if not named:
-        return analysis
-    rows_at, cols_at = np.divmod(np.flatnonzero(np.concatenate(kept)), grid[1])
-    height, width, _ = layout.sample_shape(shape)
-    return replace(analysis, names={"x": cols_at * width, "y": rows_at * height})
+
+    def places() -> Names:
+        rows_at, cols_at = np.divmod(np.flatnonzero(np.concatenate(kept)), grid[1])
+        height, width, _ = layout.sample_shape(shape)
+        return {"x": cols_at * width, "y": rows_at * height}
+
+    return replace(analysis, names=places)
 
 
 def members(folder: Path, outputs: list[Path]) -> list[Path]:
     """The folder's pictures, less what an earlier run of this command wrote among them."""
-    found = [path for path in files_in(folder) if not path.stem.endswith(".analysis")]
+    pictures = files_in(folder)
+    if all(path.stem.endswith(".analysis") for path in pictures):
+        pictures = files_in(folder, {".pcai"})
+    found = [path for path in pictures if not path.stem.endswith(".analysis")]
     names = {output.name: output.resolve() for output in outputs}
     written = [path for path in found if path.name in names and path.resolve() == names[path.name]]
     others = [path for path in found if path not in written]
     # An output that has the form of a member is one, and so is safe from being overwritten.
     for path in written if others else []:
-        if _form(files.read_picture(path)) != _form(files.read_picture(others[0])):
+        if _form(files.read_picture(path, 0)) != _form(files.read_picture(others[0], 0)):
             found.remove(path)
     return found
 
@@ -153,14 +159,14 @@ def analyze_set(
     return replace(
         analysis,
         labels=labels if set(labels) != {"."} else None,
-        names={"file": [name.as_posix() for name in names]},
+        names=lambda: {"file": [name.as_posix() for name in names]},
     ), first
 
 
 def analyze_table(table: np.ndarray, ks: list[int] | None, standardize: bool) -> Analysis:
     samples, variables = as_table(table).shape
     analysis = _analyze(table, ks, standardize, f"{samples:,} samples of {variables:,} variables")
-    return replace(analysis, names={"row": range(1, samples + 1)})
+    return replace(analysis, names=lambda: {"row": range(1, samples + 1)})
 
 
 def _analyze(

@@ -10,11 +10,12 @@ import numpy as np
 from PIL import Image, features
 
 from pcaimage import metrics
-from pcaimage.codec.encoder import encode
+from pcaimage.codec.bitstream import records
+from pcaimage.codec.encoding.encoder import encode
+from pcaimage.codec.measuring import measure
 from pcaimage.codec.settings import Settings
 from pcaimage.errors import SettingError
-from pcaimage.measuring import measure
-from pcaimage.picture import Picture
+from pcaimage.picture.model import Picture
 from pcaimage.reports.comparison.results import Comparison, Curve
 
 _QUALITIES = (1, 5, 10, 20, 35, 50, 65, 80, 90, 96, 100)
@@ -82,7 +83,7 @@ def _peer_points(picture: Picture, peer: _Peer, peak: float, most_bits: float) -
     pixels = picture.pixels if picture.bands == 3 else np.atleast_3d(picture.pixels)[..., 0]
     image = Image.fromarray(np.ascontiguousarray(pixels))
     # Our files carry the picture's metadata, so theirs are charged for as much.
-    metadata_bytes = len(picture.metadata.to_bytes())
+    metadata_bytes = len(records.to_bytes(picture.metadata))
     points = []
     for quality in _QUALITIES:
         file = io.BytesIO()

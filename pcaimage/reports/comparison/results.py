@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from pcaimage.layouts import Layout
+from pcaimage.pca.layouts import Layout
 from pcaimage.reports import text
 from pcaimage.reports.display import Box
 

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from pcaimage import metrics
 from pcaimage.codec.settings import Settings
 from pcaimage.errors import PictureError, SettingError
-from pcaimage.layouts import Layout
-from pcaimage.picture import Picture
+from pcaimage.metrics.reference import Reference
+from pcaimage.pca.layouts import Layout
+from pcaimage.picture.model import Picture
 from pcaimage.reports.comparison.results import Comparison, Point, Series, View, layout_name
 from pcaimage.reports.display import Box, Display, checked_box, describe, detailed_box
 from pcaimage.reports.text import evenly
@@ -51,8 +52,8 @@ class Request:
 
 def sweep_compression(picture: Picture, request: Request, input_bytes: int | None) -> Comparison:
     """Every figure is that of a real file, measured as `compress` measures it."""
-    from pcaimage.codec.encoder import encode_sweep
-    from pcaimage.measuring import measure
+    from pcaimage.codec.encoding.encoder import encode_sweep
+    from pcaimage.codec.measuring import measure
 
     plan = request.ks_by_layout(picture, dense=request.output == "page")
     viewer = _Viewer(picture, request, sum(map(len, plan.values())))
@@ -72,32 +73,24 @@ def sweep_compression(picture: Picture, request: Request, input_bytes: int | Non
                 keep=decoded.append,
             )
             view = viewer.view(decoded[0]) if k in shown else None
-            points.append(Point(f"k = {figures.k}", figures.as_record(), view))
+            points.append(Point(f"k = {figures.k}", asdict(figures), view))
         series.append(Series(layout, points))
     return viewer.comparison("Original", series)
 
 
 def sweep_denoising(noisy: Picture, clean: Picture, request: Request) -> Comparison:
     """The textbook method at each k, and the automatic denoiser, against the clean picture."""
-    from pcaimage.denoising import denoise_picture, textbook
+    from pcaimage.denoising import textbook
+    from pcaimage.denoising.pictures import denoise_picture
     from pcaimage.denoising.settings import DenoiseSettings
 
-    forms = [(np.atleast_3d(p.pixels).shape, p.pixels.dtype) for p in (noisy, clean)]
-    if forms[0][0] != forms[1][0] or (
-        forms[0][1] != forms[1][1] and noisy.pixels.dtype.kind != "f"
-    ):
-        raise PictureError(f"it has {describe(noisy)}, but the reference has {describe(clean)}")
-    clean = replace(clean, pixels=clean.pixels.reshape(noisy.pixels.shape))
+    reference = Reference(clean, noisy, request.settings.data_range)
     plan = request.ks_by_layout(noisy, dense=True)
-    viewer = _Viewer(clean, request, sum(map(len, plan.values())) + 2)
-
-    def invalid(rows: slice, cols: slice) -> np.ndarray | None:
-        first, second = noisy.invalid(rows, cols), clean.invalid(rows, cols)
-        return first if second is None else second if first is None else first | second
+    viewer = _Viewer(reference.clean, request, sum(map(len, plan.values())) + 2)
 
     def rated(name: str, result: Picture, **figures: object) -> Point:
-        pair = clean.pixels, result.pixels, viewer.peak, invalid
-        return Point(name, figures | {"psnr": metrics.psnr(*pair), "ssim": metrics.ssim(*pair)})
+        psnr, ssim = reference.scores(result)
+        return Point(name, figures | {"psnr": psnr, "ssim": ssim})
 
     def rebuilt(layout: Layout, ks: list[int]) -> Iterator[tuple[int, Picture]]:
         results = textbook.sweep(noisy, ks, method=layout.method, patch=layout.patch) if ks else []

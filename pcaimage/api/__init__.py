@@ -1,0 +1,1 @@
+"""All that the commands can do, for arrays and files, with typed results."""

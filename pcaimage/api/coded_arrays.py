@@ -1,0 +1,62 @@
+"""`compress` and `decompress` for arrays and bytes."""
+
+from typing import Any
+
+import numpy as np
+
+from pcaimage.codec.decoding.decoder import Region, decode_pages
+from pcaimage.codec.encoding.encoder import encode
+from pcaimage.codec.settings import Settings
+from pcaimage.picture.intake import as_pages
+from pcaimage.picture.stacks import gather
+
+
+def compress(
+    image: Any,
+    *,
+    k: int | None = None,
+    variance: float | None = None,
+    quality: float | None = None,
+    psnr: float | None = None,
+    size: int | None = None,
+    method: str | None = None,
+    patch: int = 8,
+    effort: str = "default",
+    tune: str | None = None,
+    data_range: float | None = None,
+    axes: str | None = None,
+) -> bytes:
+    """Compress an (H, W) or (H, W, C) array, or a Pillow image, to the bytes of a `.pcai` file.
+
+    Give `k` components or a share of `variance` to keep exactly those, within 0.5 dB of the exact
+    reconstruction. Or give one target, and each block keeps as many as pay: `quality` (1 to 100,
+    like JPEG's; 80 if nothing is given), `psnr` in dB, or `size` in bytes. With both, k fixes the
+    components and the target sets how finely they are coded.
+
+    `method` says what one sample is: `"patches"` of side `patch` (the default with k, for up to
+    four channels), `"rows"` or `"bands"`. `effort` is `"fast"`, `"default"` or `"best"`. `tune` is
+    `"visual"` or `"psnr"`. The peak behind PSNR and quality is 255 for 8-bit data and otherwise the
+    range of the values, unless `data_range` gives it.
+
+    `axes`, such as `"TYX"`, says what up to five dimensions mean: Y, X, C or S for bands, and Z
+    and T for a stack. A Pillow image gives all its frames, unless `seek` has chosen a later one.
+
+    Every channel of an array is data; a Pillow image's alpha and metadata are kept exactly, as are
+    NaN and infinity. Raises `SettingError` or `PictureError`.
+    """
+    settings = Settings(k, variance, quality, psnr, size, method, patch, effort, tune, data_range)
+    return encode(as_pages(image, axes), settings).data
+
+
+def decompress(
+    data: bytes, *, k: int | None = None, page: int | None = None, region: Region | None = None
+) -> np.ndarray:
+    """The pixels of a `.pcai` file, in the shape and dtype that went in; alpha comes last.
+
+    Several pages come back as one array: a stack with its own axes, and loose pages with a
+    dimension in front. `page` takes one, counted from 0. `k` uses only the first k stored
+    components, and `region` is (x, y, width, height). Raises `DamagedFileError` if the bytes are
+    not as they were written.
+    """
+    count, pages = decode_pages(data, page=page, k=k, region=region)
+    return np.asarray(gather(pages, count))

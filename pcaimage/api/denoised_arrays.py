@@ -1,0 +1,66 @@
+"""`denoise` and `estimate_noise` for arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pcaimage.denoising.noise.model import find_noise
+from pcaimage.denoising.pictures import denoise_picture
+from pcaimage.denoising.settings import DenoiseSettings
+from pcaimage.picture.intake import as_pages
+from pcaimage.picture.stacks import gather
+from pcaimage.picture.storage import converted
+
+
+def denoise(
+    image: Any,
+    *,
+    sigma: float | None = None,
+    strength: float = 1.0,
+    effort: str = "default",
+    k: int | None = None,
+    variance: float | None = None,
+    method: str | None = None,
+    patch: int = 8,
+    page: bool = False,
+    axes: str | None = None,
+) -> np.ndarray:
+    """Remove the noise from an array, (H, W) or (H, W, C), or a Pillow image.
+
+    Returns a new array of the same shape and type. NaN and infinite values stay where they are,
+    floats are neither rescaled nor clipped, and a Pillow image's alpha comes back as the last
+    channel.
+
+    By default the noise is estimated, and the small principal components of each group of similar
+    patches are shrunk.
+
+    sigma: the deviation of white noise, in the image's own units. Leave it out for a camera's or
+        scanner's noise, which is not white.
+    strength: scales the noise level. Below 1 keeps some grain; above 1 smooths more.
+    effort: "fast", "default" or "best".
+    k, variance, method, patch: any of the first three selects the textbook method, which fits one
+        PCA to the "patches", "rows" or "bands" and keeps k components, or this share of the
+        variance. With `method` alone it keeps the number of least estimated error.
+    page: treat the image as a document: also even its paper to white and remove specks.
+    axes: what the dimensions mean, as in `compress`.
+    """
+    settings = DenoiseSettings(sigma, strength, effort, k, variance, method, patch, page)
+    pages = list(as_pages(image, axes))
+    result = gather((denoise_picture(each, settings).picture for each in pages), len(pages))
+    if np.may_share_memory(result, pages[0].pixels):
+        result = converted(np.asarray, result)
+    if isinstance(image, np.ma.MaskedArray):
+        np.copyto(result, image.data, where=image.mask)
+        return np.ma.MaskedArray(result, image.mask.copy(), fill_value=image.fill_value)
+    return result
+
+
+def estimate_noise(image: Any, *, axes: str | None = None) -> float:
+    """The standard deviation of an image's noise, in its own units.
+
+    Where bands or pages differ, this is the root mean square over them. A 1-bit image gives 0.
+    """
+    pages = as_pages(image, axes)
+    sigmas = [0.0 if page.pixels.dtype == bool else find_noise(page).sigma for page in pages]
+    return math.hypot(*sigmas) / math.sqrt(len(sigmas))

@@ -1,0 +1,100 @@
+"""One input file's share of a batch, and how it runs: alike in this process and in a worker."""
+
+import atexit
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from pcaimage import limits, parallel
+from pcaimage.api.jobs import Job
+from pcaimage.api.results import Record, Result
+from pcaimage.errors import PcaImageError
+
+EXPECTED_ERRORS = (PcaImageError, OSError, MemoryError)
+
+_notices: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+
+Work = Callable[[Job], Iterable[Result]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    results: list[Result] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    error: str | None = None
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for result in self.results for record in result.records()]
+
+
+@dataclass(frozen=True)
+class Task:
+    """Runs `work` on a job, and turns any failure into an outcome. `work` must be picklable."""
+
+    work: Work
+    threads: int | None = None
+    allowed: limits.Limits = field(default_factory=limits.current)
+
+    def __call__(self, job: Job) -> Outcome:
+        with (
+            collecting_notices() as notices,
+            parallel.using(threads=self.threads),
+            limits.allowing(**self.allowed._asdict()),
+        ):
+            results = []
+            try:
+                for result in self.work(job):
+                    results.append(result)
+            except Exception as error:
+                return Outcome(job, results, notices, cause_of(error))
+            return Outcome(job, results, notices)
+
+
+def cause_of(error: BaseException) -> str:
+    """One line that says what went wrong."""
+    if isinstance(error, PcaImageError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return f"unexpected {type(error).__name__}: {error}"
+
+
+def _collect(record: logging.LogRecord) -> bool:
+    notices = _notices.get()
+    if notices is not None and record.getMessage() not in notices:
+        notices.append(record.getMessage())
+    return notices is None
+
+
+@contextmanager
+def collecting_notices() -> Iterator[list[str]]:
+    """Hold back what this thread logs on the `pcaimage` logger, each message once."""
+    logger = logging.getLogger("pcaimage")
+    logger.addFilter(_collect)
+    logger.setLevel(logger.level or logging.INFO)
+    notices: list[str] = []
+    token = _notices.set(notices)
+    try:
+        yield notices
+    finally:
+        _notices.reset(token)
+
+
+def own_the_process() -> None:
+    """Set up a process that runs nothing but pcaimage."""
+    # Unwinding the stack removes a half-written file.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Importing numba makes many objects and little garbage, so searching them for cycles,
+    # during the imports and again on the way out, is time wasted.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

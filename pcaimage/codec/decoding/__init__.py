@@ -1,0 +1,1 @@
+"""From the bytes of a `.pcai` file to pixels, in integer arithmetic."""

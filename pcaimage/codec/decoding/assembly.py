@@ -1,0 +1,141 @@
+"""Turns decoded tiles into pixels. The encoder measures its result through the same path."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pcaimage.codec.bitstream.alpha_and_gaps import Sides
+from pcaimage.codec.bitstream.container import Header
+from pcaimage.codec.bitstream.parameters import Parameters
+from pcaimage.codec.bitstream.tiling import Tile
+from pcaimage.codec.decoding.tile_planes import Decoded
+from pcaimage.codec.planes.shapes import CELL
+from pcaimage.codec.postfilter import MARGIN, PLANES, filter_planes
+from pcaimage.parallel import map_tiles
+from pcaimage.pca.layouts import Layout
+from pcaimage.picture.gaps import step_off_nodata
+from pcaimage.picture.model import Picture
+
+Result = TypeVar("Result")
+LAG = 4  # tiles between reading one's last neighbour and finishing it, so that threads seldom wait
+
+
+def assemble(
+    header: Header,
+    parameters: Parameters,
+    numbers: Sequence[int],
+    read: Callable[[Tile], Decoded],
+    use: Callable[[Tile, np.ndarray, Sides], Result],
+) -> list[Result]:
+    """Call `use(tile, pixels, sides)` for each numbered tile, on threads; pixels are (H, W, C).
+
+    The post filter looks across tile borders, so that none shows. Each tile is read once, and
+    kept only until its last neighbour is finished.
+    """
+    tiling, margin = header.tiling, MARGIN if parameters.filter_strength else 0
+    needs = {n: tiling.touching(tiling[n].rows, tiling[n].columns, margin) for n in numbers}
+    last_user = {needed: number for number in numbers for needed in needs[number]}
+    held: dict[int, Future[Decoded]] = {needed: Future() for needed in last_user}
+    results: dict[int, Result] = {}
+
+    def hold(number: int) -> list[int]:
+        try:
+            held[number].set_result(read(tiling[number]))
+        except BaseException as error:
+            held[number].set_exception(error)
+            raise
+        return []
+
+    def finish(number: int) -> list[int]:
+        tile, decoded = tiling[number], held[number].result()
+        planes = decoded.planes
+        if margin and len(planes):
+            around = [(tiling[needed], held[needed].result()) for needed in needs[number]]
+            planes = _filtered(tile, planes, around, parameters.filter_strength)
+        results[number] = use(tile, to_pixels(header, parameters, tile, planes), decoded.sides)
+        return [needed for needed in needs[number] if last_user[needed] == number]
+
+    def jobs() -> Iterator[Callable[[], list[int]]]:
+        unread, lag = set(held), LAG if margin else 1
+        for place in range(len(numbers) + lag):
+            for needed in needs[numbers[place]] if place < len(numbers) else ():
+                if needed in unread:
+                    unread.remove(needed)
+                    yield partial(hold, needed)
+            if place >= lag:
+                yield partial(finish, numbers[place - lag])
+
+    try:
+        with closing(map_tiles(lambda job: job(), list(jobs()))) as finished:
+            for number in chain.from_iterable(finished):
+                del held[number]
+    finally:
+        held.clear()  # a held error refers back to it, and the cycle would keep tiles in memory
+    return [results[number] for number in numbers]
+
+
+def surround(tile: Tile, around: list[tuple[Tile, Decoded]]) -> tuple[np.ndarray, np.ndarray]:
+    """A tile's first planes and notes with the filter's margin, from its neighbours or its edge."""
+    height, width = (side + -side % CELL + 2 * MARGIN for side in tile.size)
+    corner = tile.rows.start - MARGIN, tile.columns.start - MARGIN
+    planes = np.empty((PLANES, height, width), np.int32)
+    for number, plane in enumerate(planes):
+        pieces = [(other, _plane_or_zeros(decoded.planes, number)) for other, decoded in around]
+        _paste(plane, corner, pieces, 1)
+    noted: list[tuple[Tile, Any]] = [(other, decoded.notes) for other, decoded in around]
+    notes = np.empty((height // CELL, width // CELL, noted[0][1].shape[2]), np.int32)
+    _paste(notes, corner, noted, CELL)
+    return planes, notes
+
+
+def _plane_or_zeros(planes: np.ndarray, number: int) -> np.ndarray:
+    return planes[number] if number < len(planes) else np.broadcast_to(0, planes.shape[1:])
+
+
+def _paste(
+    canvas: np.ndarray, corner: tuple[int, int], pieces: list[tuple[Tile, np.ndarray]], scale: int
+) -> None:
+    """Fill a canvas from pieces in reading order, repeating the outermost where they end."""
+    covered = []
+    for tile, piece in pieces:
+        y, x = (tile.rows.start - corner[0]) // scale, (tile.columns.start - corner[1]) // scale
+        top, left = max(y, 0), max(x, 0)
+        bottom, right = min(y + len(piece), len(canvas)), min(x + piece.shape[1], canvas.shape[1])
+        canvas[top:bottom, left:right] = piece[top - y : bottom - y, left - x : right - x]
+        covered.append((top, left, bottom, right))
+    (top, left, _, _), (_, _, bottom, right) = covered[0], covered[-1]
+    canvas[:, :left], canvas[:, right:] = canvas[:, left, None], canvas[:, right - 1, None]
+    canvas[:top], canvas[bottom:] = canvas[top].copy(), canvas[bottom - 1].copy()
+
+
+def _filtered(
+    tile: Tile, planes: np.ndarray, around: list[tuple[Tile, Decoded]], strength: int
+) -> np.ndarray:
+    height, width = tile.size
+    filtered = filter_planes(*surround(tile, around), strength)[: len(planes), :height, :width]
+    return filtered if len(planes) <= PLANES else np.concatenate([filtered, planes[PLANES:]])
+
+
+def to_pixels(header: Header, parameters: Parameters, tile: Tile, planes: np.ndarray) -> np.ndarray:
+    layout, shape = Layout(header.method, header.patch), (*tile.size, header.channels)
+    down, across = layout.grid(shape)
+    scores = planes.reshape(len(planes), planes.shape[1] * planes.shape[2])[:, : down * across]
+    units = parameters.basis.to_samples(scores, parameters.units.bounds(header.metadata.bits))
+    samples = parameters.units.to_samples(units).astype(header.dtype)
+    pixels = layout.from_matrix(samples.T, shape)
+    step_off_nodata(pixels, Picture(pixels, metadata=header.metadata).nodata)
+    return pixels
+
+
+def copy_pixels(target: np.ndarray, pixels: np.ndarray) -> None:
+    """`target[...] = pixels`, which NumPy does slowly when few channels are stored apart."""
+    if pixels.shape[2] > 4:
+        target[...] = pixels
+    else:
+        for channel in range(pixels.shape[2]):
+            target[..., channel] = pixels[..., channel]

@@ -1,0 +1,1 @@
+"""Finds what noise a picture holds."""

@@ -1,0 +1,1 @@
+"""The automatic method: PCA of each group of similar patches."""

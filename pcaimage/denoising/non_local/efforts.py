@@ -1,0 +1,70 @@
+"""The passes that each effort runs.
+
+The numbers come from a search that traded PSNR against time. Many cheap passes, with references
+that barely overlap, beat a few thorough ones.
+"""
+
+from typing import NamedTuple
+
+from pcaimage.denoising.non_local.passes import Pass
+
+Passes = tuple[Pass, ...]
+
+
+class Plan(NamedTuple):
+    scales: tuple[Passes, ...]  # at full size, half size and so on
+    trust: float = 1.0  # in the smaller sizes
+    polishings: int = 0  # how many mirror images of a tile the network sees
+    polish: float = 1.0  # the share of its correction that is made
+
+
+# Patch, stride, members, window rows and columns, ridge, sharpenings, share handed on.
+_QUICK = (
+    Pass(12, 12, 12, 48, 16, 0.96, 1, matched_planes=1),
+    Pass(6, 6, 24, 64, 32, 1.56, 1, 0.4, matched_planes=1),
+    Pass(6, 6, 24, 24, 16, 1.95, 1, 0.3),
+    Pass(8, 8, 32, 8, 16, 1.95, 1),
+)
+_CAREFUL = (
+    Pass(12, 8, 24, 48, 32, 0.96, 0),
+    Pass(6, 6, 32, 64, 48, 1.25, 0, 0.6),
+    Pass(6, 6, 32, 32, 32, 1.25, 1, 0.45),
+    Pass(6, 6, 32, 16, 16, 1.25, 1, 0.25),
+    Pass(6, 5, 32, 32, 48, 1.0, 1, 0.15),
+    Pass(8, 7, 48, 16, 32, 1.95, 1),
+)
+_THOROUGH = (
+    Pass(12, 6, 24, 48, 32, 0.96, 0),
+    Pass(7, 5, 32, 64, 64, 1.25, 0, 0.65),
+    Pass(6, 4, 48, 48, 48, 1.25, 0, 0.55),
+    Pass(6, 4, 32, 32, 32, 1.25, 1, 0.42),
+    Pass(5, 4, 32, 16, 16, 1.25, 1, 0.3),
+    Pass(6, 4, 48, 64, 64, 1.0, 1, 0.2),
+    Pass(5, 4, 48, 32, 32, 1.25, 1, 0.12),
+    Pass(8, 5, 64, 32, 48, 1.95, 1),
+)
+WHITE = {
+    "fast": Plan((_QUICK,)),
+    "default": Plan((_CAREFUL, _QUICK), trust=0.6, polishings=1),
+    "best": Plan((_THOROUGH, _CAREFUL), trust=0.6, polishings=4),
+}
+
+# Correlated noise survives in nearby patches, so these search further, and never sharpen.
+_WIDE = (
+    Pass(12, 12, 12, 24, 32, 1.0, 0, matched_planes=1),
+    Pass(6, 6, 24, 64, 48, 2.9, 0, 0.32, matched_planes=1),
+    Pass(6, 6, 16, 32, 48, 1.9, 0, 0.24, guide_mean=0.5),
+    Pass(8, 8, 32, 24, 64, 2.35, 0),
+)
+
+
+def _denser(passes: Passes, share: float) -> Passes:
+    return tuple(step._replace(stride=round(step.stride * share)) for step in passes)
+
+
+# The network learnt from simulated cameras. On real ones, half of its correction does best.
+CORRELATED = {
+    "fast": Plan((_WIDE, _WIDE)),
+    "default": Plan((_denser(_WIDE, 0.67), _denser(_WIDE, 0.67), _WIDE), polishings=1, polish=0.5),
+    "best": Plan((_denser(_WIDE, 0.5), _denser(_WIDE, 0.5), _WIDE), polishings=4, polish=0.5),
+}

@@ -1,0 +1,244 @@
+"""The file formats: how each is recognised, and what each can hold.
+
+A format's module has `pages(file)`, a context manager that gives one loader for each page, and,
+if it is written, `writer(file, count)`, a context manager that gives a function taking each page.
+"""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pcaimage import limits
+from pcaimage.errors import FileError, LimitError, PictureError, SettingError
+
+if TYPE_CHECKING:
+    from pcaimage.picture.model import Picture
+
+Loader = Callable[[], "Picture"]
+PageSink = Callable[["Picture"], None]
+
+HEAD_BYTES = 1024
+RAW_REFUSAL = "camera RAW files are not supported: develop it to a 16-bit TIFF first"
+_RAW_SUFFIX = r"\.(3fr|arw|cr[23w]|dcr|dng|erf|iiq|k25|kdc|mef|mos|nef|nrw|orf|pef|raf|rw2|sr[2fw])"
+
+
+class Format(NamedTuple):
+    name: str  # in lower case, that of its module
+    signature: bytes  # a regular expression for the start of the file
+    suffixes: tuple[str, ...]
+    colours: tuple[str, ...] = ()  # none: the format is only read
+    dtypes: tuple[str, ...] | None = ("uint8",)  # None: all
+    alpha: bool = False
+    pages: Literal["one", "animation", "stack", "any"] = "one"
+    longest_side: int = 2**31 - 1
+    keeps: tuple[str, ...] = ()  # fields of Metadata
+    extra: str | None = None  # the optional dependency that it needs
+
+    @property
+    def module(self) -> ModuleType:
+        try:
+            return import_module(f"pcaimage.files.formats.{self.name.lower()}")
+        except ModuleNotFoundError as error:
+            if self.extra is None:
+                raise
+            raise FileError(
+                f"{self.name} files need an extra: "
+                f"run pip install '.[{self.extra}]' in your clone of pcaimage"
+            ) from error
+
+
+_PLAIN = ("grey", "rgb")
+_ALL_COLOURS = (*_PLAIN, "cmyk", "bands")
+_TO_16_BITS = ("bool", "uint8", "uint16")
+_PHOTO_METADATA = ("icc_profile", "dpi", "exif", "xmp")
+_BRANDS = rb"....ftyp(....){0,12}?"
+
+PNG = Format(
+    "PNG",
+    rb"\x89PNG\r\n\x1a\n",
+    (".png", ".apng"),
+    colours=_PLAIN,
+    dtypes=_TO_16_BITS,
+    alpha=True,
+    pages="animation",
+    longest_side=1_000_000,  # libpng's limit
+    keeps=(*_PHOTO_METADATA, "iptc", "text", "colour_chunks", "duration", "bits"),
+)
+JPEG = Format(
+    "JPEG",
+    rb"\xff\xd8\xff",
+    (".jpg", ".jpeg", ".jpe", ".jfif"),
+    colours=(*_PLAIN, "cmyk"),
+    longest_side=65_500,
+    keeps=(*_PHOTO_METADATA, "iptc", "comment"),
+)
+TIFF = Format(
+    "TIFF",
+    rb"II[*+]\0|MM\0[*+]",
+    (".tif", ".tiff"),
+    colours=_ALL_COLOURS,
+    dtypes=None,
+    alpha=True,
+    pages="any",
+    keeps=(*_PHOTO_METADATA, "iptc", "geo_tags", "nodata", "bits", "stack"),
+)
+WEBP = Format(
+    "WebP",
+    rb"RIFF....WEBP",
+    (".webp",),
+    colours=_PLAIN,
+    alpha=True,
+    pages="animation",
+    longest_side=16_383,
+    keeps=(*_PHOTO_METADATA, "duration"),
+)
+AVIF = WEBP._replace(
+    name="AVIF", signature=_BRANDS + rb"avi[fs]", suffixes=(".avif",), longest_side=16_384
+)
+HEIC = Format(
+    "HEIC", _BRANDS + rb"(he[iv][cxms]|m[is]f1)", (".heic", ".heif", ".hif"), extra="heic"
+)
+GIF = Format(
+    "GIF",
+    rb"GIF8[79]a",
+    (".gif",),
+    colours=_PLAIN,
+    dtypes=("bool", "uint8"),
+    alpha=True,
+    pages="animation",
+    longest_side=65_535,
+    keeps=("duration", "comment"),
+)
+BMP = Format(
+    "BMP",
+    rb"BM.{12}[\x0c-\x7c]\0\0\0",
+    (".bmp",),
+    colours=_PLAIN,
+    dtypes=("bool", "uint8"),
+    keeps=("dpi",),
+)
+PNM = Format(
+    "PNM",
+    rb"P[1-6f]\s",
+    (".pnm", ".pbm", ".pgm", ".ppm"),
+    colours=_PLAIN,
+    dtypes=_TO_16_BITS,
+    keeps=("bits",),
+)
+NPY = Format(
+    "NPY",
+    rb"\x93NUMPY",
+    (".npy",),
+    colours=_ALL_COLOURS,
+    dtypes=None,
+    pages="stack",
+    keeps=("stack",),
+)
+PDF = Format("PDF", rb".*%PDF-\d", (".pdf",), extra="pdf")
+PCAI = Format("PCAI", rb"PCAI", (".pcai",))
+FORMATS = (PNG, JPEG, TIFF, WEBP, AVIF, HEIC, GIF, BMP, PNM, NPY, PCAI, PDF)
+
+# What a folder's pictures are. The `.pcai` files beside them are mostly their copies.
+READ_SUFFIXES = frozenset(s for f in FORMATS if f not in (PDF, PCAI) for s in f.suffixes)
+WRITE_SUFFIXES = tuple(s for f in FORMATS if f.colours for s in f.suffixes)
+
+_RAW_SIGNATURE = (
+    rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD|....ftypcrx |FOVb|II....HEAPCCDR|\0MRM"
+)
+
+
+def recognise(head: bytes, suffix: str = "") -> Format:
+    """The format of a file, from its first `HEAD_BYTES`."""
+    if not head:
+        raise PictureError("the file is empty")
+    found = next((f for f in FORMATS if re.match(f.signature, head, re.DOTALL)), None)
+    named_raw = found in (TIFF, None) and re.fullmatch(_RAW_SUFFIX, suffix.lower())
+    if named_raw or (found in (TIFF, None) and re.match(_RAW_SIGNATURE, head, re.DOTALL)):
+        raise PictureError(RAW_REFUSAL)
+    if found is None:
+        raise PictureError(
+            f"not a picture in a known format ({', '.join(f.name for f in FORMATS)})"
+        )
+    return found
+
+
+def check_size(found: Format, height: int, width: int) -> None:
+    """Our limits, then the longest side of the format's library, which would call it damage."""
+    limits.check_page(height, width)
+    if max(height, width) > found.longest_side:
+        raise LimitError(
+            f"too large to read as {found.name} ({width} x {height} has a side of more than "
+            f"{found.longest_side:,} pixels)"
+        )
+
+
+def report_dropped(names: Iterable[str]) -> None:
+    """Say what a file held that a Picture has no place for."""
+    if unique := dict.fromkeys(names):
+        logging.getLogger("pcaimage").warning("dropped %s", " and ".join(unique))
+
+
+def for_suffix(suffix: str) -> Format:
+    """The format that is written under this suffix."""
+    for candidate in FORMATS:
+        if candidate.colours and suffix.lower() in candidate.suffixes:
+            return candidate
+    choices = ", ".join(f.suffixes[0] for f in FORMATS if f.colours)
+    problem = f"cannot write {suffix} files" if suffix else "the output has no suffix"
+    raise SettingError(f"{problem}: use one of {choices}")
+
+
+def suffix_of_format(name: str | None) -> str | None:
+    """The suffix for a format that a caller names, as in "tif"."""
+    suffix = name and f".{name.lower().removeprefix('.')}"
+    if suffix:
+        for_suffix(suffix)
+    return suffix
+
+
+def suffix_for(picture: Picture, pages: int = 1) -> str:
+    """The most ordinary suffix under which this page, the first of `pages`, loses nothing."""
+    metadata = picture.metadata
+    # Samples of 12 bits or more are an instrument's counts, which PNG would stretch.
+    needs_png = metadata.colour_chunks or metadata.text or metadata.duration is not None
+    has_counts = (metadata.bits or 0) >= 12 and not needs_png
+    if has_counts or metadata.geo_tags or metadata.nodata is not None:
+        return ".tif"
+    if not metadata.stack and not _objection(PNG, picture, pages):
+        return ".png"
+    bare = metadata == type(metadata)(stack=metadata.stack)
+    return ".npy" if bare and not _objection(NPY, picture, pages) else ".tif"
+
+
+def check_holds(suffix: str, picture: Picture, pages: int = 1) -> None:
+    """Refuse a format that would lose some of the picture's pages, bands, depth or alpha."""
+    chosen = for_suffix(suffix)
+    if objection := _objection(chosen, picture, pages):
+        raise SettingError(
+            f"{chosen.name} cannot hold {objection}: use {suffix_for(picture, pages)}"
+        )
+
+
+def _objection(candidate: Format, picture: Picture, pages: int) -> str | None:
+    dtype = picture.pixels.dtype
+    animated = candidate.pages == "animation" and picture.metadata.duration is not None
+    stacked = candidate.pages == "stack" and picture.metadata.stack is not None
+    if pages > 1 and candidate.pages != "any" and not animated and not stacked:
+        return "several pages"
+    if picture.colour not in candidate.colours:
+        return "CMYK" if picture.colour == "cmyk" else f"{picture.bands} bands of data"
+    if candidate.dtypes and (
+        dtype.name not in candidate.dtypes or (dtype.kind == "b" and picture.bands > 1)
+    ):
+        depth = 1 if dtype.kind == "b" else picture.metadata.bits or 8 * dtype.itemsize
+        return f"{depth}-bit samples" if dtype.kind in "bu" else f"{dtype.name} samples"
+    if picture.alpha is not None and not candidate.alpha:
+        return "transparency"
+    if max(picture.pixels.shape[:2]) > candidate.longest_side:
+        return f"a side of more than {candidate.longest_side:,} pixels"
+    return None

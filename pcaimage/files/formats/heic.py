@@ -1,0 +1,53 @@
+"""HEIC and HEIF, through pillow-heif's own interface: its Pillow plugin cuts 10 bits to 8."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+import pillow_heif
+
+from pcaimage import limits
+from pcaimage.files.catalogue import Loader, report_dropped
+from pcaimage.files.formats import cicp, frames
+from pcaimage.files.orientation import upright
+from pcaimage.picture import interleaving, storage
+from pcaimage.picture.model import Picture
+from pcaimage.picture.pillow_images import metadata_from_info
+
+
+@contextmanager
+def pages(file: BinaryIO) -> Iterator[list[Loader]]:
+    def opened() -> Any:
+        file.seek(0)
+        return pillow_heif.open_heif(file, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+
+    heif = opened()
+    for image in heif:
+        limits.check_page(image.size[1], image.size[0])
+    order = sorted(range(len(heif)), key=lambda index: index != heif.primary_index)
+    # An image keeps its decoded pixels while it lives, so each page opens the file anew.
+    yield [partial(lambda index: _load(opened()[index]), index) for index in order]
+
+
+def _load(image: Any) -> Picture:
+    info, bits = image.info, image.info["bit_depth"]
+    metadata = replace(metadata_from_info(info), bits=bits if bits > 8 else None)
+    if space := info.get("nclx_profile"):
+        chunks = cicp.chunks(space["color_primaries"], space["transfer_characteristics"])
+        metadata = replace(metadata, colour_chunks=chunks)
+    channels = storage.contiguous(np.asarray(image)[:, : image.size[0]])
+    picture = interleaving.from_channels(channels, metadata)
+    if image.premultiplied_alpha and picture.alpha is not None:
+        picture = replace(
+            picture, pixels=interleaving.unpremultiplied(picture.pixels, picture.alpha, 2**bits - 1)
+        )
+    dropped = ["a depth map"] * bool(info.get("depth_images"))
+    dropped += [
+        "an HDR gain map" if "gainmap" in kind else "a matte" for kind in info.get("aux", ())
+    ]
+    dropped += ["further metadata"] * bool(info.get("metadata"))
+    report_dropped(dropped)
+    return upright(frames.with_exif_dpi(picture), 1)  # libheif has turned it, but left the tag

@@ -1,0 +1,174 @@
+"""Decodes a TIFF page. tifffile gives the values as they are stored; this gives them as meant."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from pcaimage.errors import PictureError
+from pcaimage.picture import interleaving, storage
+from pcaimage.picture.metadata import Colour, Metadata
+from pcaimage.picture.model import Picture
+
+_COLOURS: dict[int, tuple[Colour, int]] = {  # and the number of bands that make the colour
+    PHOTOMETRIC.MINISWHITE: ("grey", 1),
+    PHOTOMETRIC.MINISBLACK: ("grey", 1),
+    PHOTOMETRIC.MASK: ("grey", 1),
+    PHOTOMETRIC.PALETTE: ("grey", 1),
+    PHOTOMETRIC.RGB: ("rgb", 3),
+    PHOTOMETRIC.YCBCR: ("rgb", 3),
+    PHOTOMETRIC.SEPARATED: ("cmyk", 4),
+}
+_READ_AHEAD = 8 * 2**20
+_PHOTOMETRIC_TAG = 262
+
+
+def stored(page: tifffile.TiffPage, layer: int = 0) -> np.ndarray:
+    """The page's values as (H, W, samples), file-backed if large. A volume has several layers."""
+    file, dtype = page.parent.filehandle, page.dtype
+    planes, depth, height, width, interleaved = page.shaped
+    if dtype is None or dtype.kind == "c":
+        raise PictureError(
+            "TIFF samples of this kind (complex, or of mixed depth) are not supported"
+        )
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        raise PictureError(f"TIFF compression {_name(page.compression)} is not supported")
+    segments = zip(page.dataoffsets, page.databytecounts, strict=False)
+    if not page.dataoffsets or any(start + length > file.size for start, length in segments):
+        raise EOFError("it ends early")
+    if page.is_final:  # not compressed, and in one piece
+        plane_bytes = height * width * interleaved * dtype.itemsize
+        # ImageJ stores further layers behind the first, with no page of their own.
+        shape = (planes, max(depth, layer + 1), height, width, interleaved)
+        if page.dataoffsets[0] + plane_bytes * planes * shape[1] > file.size:
+            raise EOFError("it ends early")
+        whole = file.memmap_array(page.parent.byteorder + dtype.char, shape, page.dataoffsets[0])
+        return storage.detached(whole[:, layer].transpose(1, 2, 3, 0).reshape(height, width, -1))
+    values = storage.new_pixels((planes, height, width, interleaved), dtype)
+    unreleased = 0
+    for segment, (plane, z, y, x, _), size in page.segments(maxworkers=1, buffersize=_READ_AHEAD):
+        if z <= layer < z + size[0]:
+            window = values[plane, y : y + size[1], x : x + size[2]]
+            rows, columns = window.shape[:2]
+            window[:] = page.nodata if segment is None else segment[layer - z, :rows, :columns]
+            if (unreleased := unreleased + window.nbytes) > _READ_AHEAD:
+                storage.release(values)
+                unreleased = 0
+    return storage.contiguous(values.transpose(1, 2, 3, 0).reshape(height, width, -1))
+
+
+def decode(page: tifffile.TiffPage, layer: int, metadata: Metadata) -> Picture:
+    if page.photometric not in _COLOURS:
+        raise PictureError(f"TIFF colour space {_name(page.photometric)} is not supported: use RGB")
+    if page.photometric == PHOTOMETRIC.YCBCR and not _decodes_to_rgb(page):
+        return interleaving.from_channels(_through_libtiff(page), metadata)
+    values = stored(page, layer)
+    bits = page.bitspersample if isinstance(page.bitspersample, int) else 8  # RGB565 is widened
+    is_palette = page.photometric == PHOTOMETRIC.PALETTE
+    if values.dtype.kind == "u" and not is_palette:
+        if bits < 8 and metadata.nodata is None:
+            values = storage.converted(
+                lambda v: interleaving.rescaled(v, 2**bits - 1, np.uint8), values
+            )
+        elif bits < 8 * values.itemsize:
+            metadata = replace(metadata, bits=bits)
+    white = full_scale(values.dtype, metadata.bits)
+    pixels, alpha = _split_alpha(values, page, white)
+    colour, bands = _COLOURS[page.photometric]
+    metadata = replace(metadata, colour=colour if pixels.shape[2] == bands else "bands")
+    picture = Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels, alpha, metadata)
+    if is_palette:
+        return _looked_up(picture, page.colormap, 2**bits - 1)
+    if page.photometric == PHOTOMETRIC.MINISWHITE and _inverts(page):
+        return _inverted(picture, white)
+    return picture
+
+
+def _decodes_to_rgb(page: tifffile.TiffPage) -> bool:
+    return page.compression in tifffile.TIFF.IMAGE_COMPRESSIONS and (
+        page.compression != COMPRESSION.OJPEG and page.planarconfig == 1
+    )
+
+
+def _through_libtiff(page: tifffile.TiffPage) -> np.ndarray:
+    """tifffile neither converts YCbCr nor undoes its subsampling."""
+    import imagecodecs
+
+    file = page.parent.filehandle
+    data: Any = file.memmap_array(np.uint8, (file.size,))
+    rgb = imagecodecs.tiff_decode(data, index=page.index, asrgb=True)[..., :3]
+    # libtiff has done the mirroring part of the orientation, which is applied in full later.
+    orientation = page.tags.valueof(274, 1)
+    rgb = rgb[::-1] if orientation in (3, 4, 7, 8) else rgb
+    return storage.contiguous(rgb[:, ::-1] if orientation in (2, 3, 6, 7) else rgb)
+
+
+def full_scale(dtype: np.dtype, bits: int | None) -> int:
+    if dtype.kind in "bf":
+        return 1
+    return 2**bits - 1 if bits else int(np.iinfo(dtype).max)
+
+
+def _split_alpha(
+    values: np.ndarray, page: tifffile.TiffPage, white: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    count = values.shape[2]
+    kinds = list(page.extrasamples)
+    if page.photometric == PHOTOMETRIC.RGB and count == 4 and not kinds:  # old writers omit it
+        kinds = [EXTRASAMPLE.UNASSALPHA]
+    marked = [
+        i for i, kind in enumerate(kinds, count - len(kinds)) if kind != EXTRASAMPLE.UNSPECIFIED
+    ]
+    if not marked or marked[0] < 1:
+        return values, None
+    band = marked[0]
+    alpha = storage.contiguous(values[..., band])
+    if alpha.dtype == bool:
+        alpha = storage.converted(lambda strip: strip * np.uint8(255), alpha)
+    pixels = storage.converted(lambda strip: np.delete(strip, band, axis=2), values)
+    if EXTRASAMPLE.ASSOCALPHA in kinds:
+        pixels = interleaving.unpremultiplied(pixels, alpha, white)
+    return pixels, alpha
+
+
+def _looked_up(picture: Picture, colormap: np.ndarray | None, opaque: int) -> Picture:
+    if colormap is None:
+        raise ValueError("its palette is missing")
+    table = colormap.T
+    # Palettes have 16 bits, but nearly all were made from 8: as v * 257, v * 256 or plain v.
+    if table.max() < 256:
+        table = table.astype(np.uint8)
+    elif ((table % 257 == 0) | (table % 256 == 0) | (table % 256 == 255)).all():
+        table = (table >> 8).astype(np.uint8)
+    indices, alpha, nodata = picture.pixels, picture.alpha, picture.nodata
+    if alpha is not None:
+        alpha = storage.converted(lambda a: interleaving.rescaled(a, opaque, table.dtype), alpha)
+    elif nodata is not None:  # an index, which means nothing once the colours are looked up
+        alpha = storage.converted(
+            lambda i: interleaving.rescaled(i != nodata, 1, table.dtype), indices
+        )
+    pixels = storage.converted(lambda strip: table.take(strip, axis=0), indices)
+    metadata = replace(picture.metadata, colour="rgb", nodata=None)
+    return interleaving.without_unused_colour(Picture(pixels, alpha, metadata))
+
+
+def _inverts(page: tifffile.TiffPage) -> bool:
+    """Floats have no white to count from, and without the tag only a fax means min-is-white."""
+    assert page.dtype is not None
+    return page.dtype.kind == "b" or (page.dtype.kind != "f" and _PHOTOMETRIC_TAG in page.tags)
+
+
+def _inverted(picture: Picture, white: int) -> Picture:
+    def invert(values: np.ndarray) -> np.ndarray:
+        return white - values if values.dtype.kind == "u" else ~values
+
+    metadata = picture.metadata
+    if picture.nodata is not None:
+        metadata = replace(metadata, nodata=int(invert(np.array(picture.nodata))))
+    return Picture(storage.converted(invert, picture.pixels), picture.alpha, metadata)
+
+
+def _name(code: int) -> str:
+    return getattr(code, "name", str(code))

@@ -1,0 +1,121 @@
+import struct
+import zlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pcaimage import DamagedFileError, LimitError, limits
+from pcaimage.codec.bitstream.records import from_bytes, to_bytes
+from pcaimage.picture import exif
+from pcaimage.picture.georeference import DOUBLE, SHORT, GeoTag
+from pcaimage.picture.metadata import Metadata
+
+FULL = Metadata(
+    colour="rgb",
+    bits=12,
+    icc_profile=b"profile",
+    dpi=(300.0, 72.5),
+    exif=b"II*\0",
+    xmp=b"<xmp/>",
+    nodata=-9999.0,
+    iptc=b"\x1c",
+    duration=40.0,
+    plays=0,
+    colour_chunks=(("sRGB", b"\0"),),
+    text=(("Title", "é"), ("Title", "")),
+    geo_tags=(GeoTag(34735, SHORT, b"\1\0"),),
+)
+
+
+def record(kind, payload):
+    return struct.pack("<BI", kind, len(payload)) + payload
+
+
+@pytest.mark.parametrize(
+    "metadata", [Metadata(), FULL, Metadata(nodata=2**64 - 1), Metadata(nodata=0)]
+)
+def test_round_trip(metadata):
+    assert from_bytes(to_bytes(metadata)) == metadata
+
+
+def test_the_bytes_are_as_specified():
+    assert to_bytes(Metadata()) == b"\0"
+    assert to_bytes(Metadata("grey", bits=12)) == b"\x01\x01\x01\0\0\0\x0c"
+    body = b"".join(
+        record(kind, payload)
+        for kind, payload in [
+            (1, b"\x0c"),
+            (2, b"profile"),
+            (3, struct.pack("<dd", 300, 72.5)),
+            (4, b"II*\0"),
+            (5, b"<xmp/>"),
+            (6, struct.pack("<d", -9999)),
+            (7, b"\x1c"),
+            (8, struct.pack("<d", 40)),
+            (9, bytes(4)),
+            (10, b"sRGB\0"),
+            (11, b"Title\0\xc3\xa9"),
+            (11, b"Title\0"),
+            (12, b"\xaf\x87\x03\1\0"),
+        ]
+    )
+    assert from_bytes(b"\x02" + body) == FULL
+    assert from_bytes(b"\x82" + zlib.compress(body, wbits=-15)) == FULL
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"",
+        b"\x05",
+        b"\x80junk",
+        b"\0" + record(99, b""),
+        b"\0" + record(1, b"\0"),
+        b"\0" + record(2, b"ab")[:-1],
+        b"\0" + record(2, b"a") * 2,
+        b"\0" + record(3, struct.pack("<dd", float("nan"), 1)),
+        b"\0" + record(10, b"IDAT"),
+        b"\0" + record(12, b"\0\0\x0c1234"),
+        pytest.param(b"\0" + record(11, b"\0") * 70_000, id="too many records"),
+    ],
+)
+def test_malformed_bytes_are_refused(data):
+    with pytest.raises(DamagedFileError):
+        from_bytes(data)
+
+
+@given(st.lists(st.tuples(st.integers(1, 12), st.binary(max_size=17)), max_size=4))
+def test_whatever_parses_can_be_described_and_stored(records):
+    try:
+        metadata = from_bytes(b"\1" + b"".join(record(*r) for r in records))
+    except DamagedFileError:
+        return
+    assert all(line.isprintable() for line in metadata.describe().values())
+    assert repr(from_bytes(to_bytes(metadata))) == repr(metadata)
+
+
+def test_inflating_stops_at_the_limit():
+    data = to_bytes(Metadata(xmp=bytes(100_000)))
+    with limits.allowing(metadata=1000), pytest.raises(LimitError):
+        from_bytes(data)
+
+
+def test_stripping_keeps_only_what_showing_needs():
+    kept = {"colour", "bits", "colour profile", "colour space", "DPI", "nodata", "frame duration"}
+    assert FULL.stripped().describe().keys() == kept
+
+
+def test_stripping_keeps_a_turn_that_is_still_due():
+    block = exif.build({271: exif.Tag(2, "Acme"), 274: exif.Tag(3, 6)})
+    assert exif.values(exif.parse(Metadata(exif=block).stripped().exif)) == {274: 6}
+
+
+def test_a_crop_keeps_its_place_on_the_map():
+    def tags(tie_point, matrix):
+        pairs = ((33922, tie_point), (34264, [*matrix, 0, 0, 0, 0, 0, 0, 0, 1]))
+        return tuple(GeoTag(code, DOUBLE, struct.pack(f"<{len(v)}d", *v)) for code, v in pairs)
+
+    whole = Metadata(geo_tags=tags([0, 0, 0, 500, 900, 0], [30, 1, 0, 500, 2, -30, 0, 900]))
+    part = tags([-10, -4, 0, 500, 900, 0], [30, 1, 0, 804, 2, -30, 0, 800])
+    assert whole.cropped(10, 4).geo_tags == part
