@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image, ImageFile, ImageSequence
 
 from pcaimage.codec.bitstream import container
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.settings import Settings
 from pcaimage.errors import DamagedFileError, PictureError
 from pcaimage.picture.model import Picture
@@ -108,7 +109,7 @@ class PcaiImageFile(ImageFile.ImageFile):
         self.info = {key: value for key, value in info.items() if value is not None}
 
 
-def _mode(header: container.Header) -> str:
+def _mode(header: Header) -> str:
     """The mode that the decoded page will have, learnt from one pixel of the same kind."""
     pixel = np.zeros((1, 1, *header.shape[2:]), header.dtype)
     opacity = (

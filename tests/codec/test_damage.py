@@ -10,7 +10,7 @@ import pytest
 from benchmarks import fuzz
 from pcaimage import DamagedFileError, LimitError, compress, decompress, parallel
 from pcaimage.codec.bitstream import container
-from pcaimage.codec.bitstream.container import Header
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.planes.coder import TileReader
 from pcaimage.picture.metadata import Metadata
 

@@ -13,6 +13,7 @@ from PIL import Image
 from pcaimage import PictureError, SettingError, compress, decompress, metrics, parallel
 from pcaimage.checks import METHODS
 from pcaimage.codec.bitstream import container, tiling
+from pcaimage.codec.bitstream.header import DTYPES
 from pcaimage.codec.decoding.decoder import decode
 from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.planes import shapes
@@ -23,7 +24,7 @@ from pcaimage.picture.model import Picture
 SHAPES = st.tuples(st.integers(1, 40), st.integers(1, 40)).flatmap(
     lambda size: st.sampled_from([size, *((*size, channels) for channels in (1, 2, 3, 4, 7))])
 )
-ARRAYS = hnp.arrays(st.sampled_from(container.DTYPES), SHAPES).filter(
+ARRAYS = hnp.arrays(st.sampled_from(DTYPES), SHAPES).filter(
     lambda array: not (np.isfinite(array) & (np.abs(array, dtype=float) > 1e299)).any()
 )
 
@@ -51,7 +52,7 @@ def test_any_array_keeps_its_shape_and_type(array, options):
     assert array.tobytes() == before
 
 
-@pytest.mark.parametrize("dtype", container.DTYPES[1:])
+@pytest.mark.parametrize("dtype", DTYPES[1:])
 @pytest.mark.parametrize("options", [{}, {"k": 1}, {"quality": 1}])
 def test_a_flat_picture_is_exact(dtype, options):
     held = np.finfo(dtype) if dtype.startswith("float") else np.iinfo(dtype)

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pcaimage.codec.bitstream import container
+from pcaimage.codec.bitstream.header import DTYPES
 from pcaimage.codec.decoding.decoder import decode
 from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
@@ -41,7 +42,7 @@ def vectors():
     terrain = eye[..., 0].astype(np.int16) * 9 - 900
     terrain[:6] = -9
     tagged = Metadata("rgb", dpi=(300.0, 300.0), xmp=b"<x/>", text=(("Title", "Eye"),))
-    types = [eye.astype(dtype) // 2 for dtype in container.DTYPES[1:]]
+    types = [eye.astype(dtype) // 2 for dtype in DTYPES[1:]]
     return {
         "colour-visual": ([face], Settings(quality=60)),
         "colour-psnr": ([face], Settings(psnr=30, effort="best")),

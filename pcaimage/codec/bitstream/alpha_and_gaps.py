@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcaimage.codec.bitstream import packing, wire
-from pcaimage.codec.bitstream.container import Header
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.tiling import Tile
 from pcaimage.codec.bitstream.wire import Reader, require
 from pcaimage.picture.model import Picture

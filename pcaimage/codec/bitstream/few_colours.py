@@ -4,7 +4,7 @@ import numpy as np
 
 from pcaimage.codec.bitstream import bilevel, packing
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides, read_sides, write_sides
-from pcaimage.codec.bitstream.container import Header
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.tiling import Tile
 from pcaimage.codec.bitstream.wire import Buffer, Reader, require
 from pcaimage.parallel import map_tiles

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcaimage.codec.bitstream import wire
 from pcaimage.codec.bitstream.basis import Basis
-from pcaimage.codec.bitstream.container import Header
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.units import RANGE_BITS, Units
 from pcaimage.codec.bitstream.wire import Reader, require
 from pcaimage.codec.postfilter import FULL_STRENGTH

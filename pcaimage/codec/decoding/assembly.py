@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides
-from pcaimage.codec.bitstream.container import Header
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import Parameters
 from pcaimage.codec.bitstream.tiling import Tile
 from pcaimage.codec.decoding.tile_planes import Decoded

@@ -9,7 +9,8 @@ import numpy as np
 
 from pcaimage.codec.bitstream import container, few_colours
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides, alpha_type
-from pcaimage.codec.bitstream.container import Header, Page
+from pcaimage.codec.bitstream.container import Page
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import Parameters
 from pcaimage.codec.bitstream.tiling import Tile
 from pcaimage.codec.decoding.assembly import assemble, copy_pixels

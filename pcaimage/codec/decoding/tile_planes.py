@@ -7,7 +7,7 @@ import numpy as np
 
 from pcaimage.codec.bitstream import wire
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides, read_sides
-from pcaimage.codec.bitstream.container import Header
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import Parameters, plane_shape
 from pcaimage.codec.bitstream.tiling import Tile
 from pcaimage.codec.bitstream.wire import Buffer, Reader

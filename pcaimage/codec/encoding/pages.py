@@ -12,7 +12,7 @@ from pcaimage import metrics
 from pcaimage.codec.bitstream import container
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides, write_sides
 from pcaimage.codec.bitstream.basis import Basis
-from pcaimage.codec.bitstream.container import Header
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import (
     LARGEST_STEP,
     Parameters,

@@ -119,7 +119,8 @@ def describe_stack(options: dict[str, Any], stack: Stack, page_shape: tuple[int,
     tags = options["extratags"]
     held = next((tag for tag in tags if tag[0] == _DESCRIPTION), None)
     text = held[3].rstrip(b"\0 \r\n") if held else b""
-    if text.startswith(b"ImageJ=") or text.endswith(b"OME>"):
+    is_described = text.startswith(b"ImageJ=") or text.endswith(b"OME>")
+    if is_described and "R" not in stack.axes:  # OME lists regions as separate images
         return
     notes = {}
     with suppress(ValueError):
@@ -127,9 +128,8 @@ def describe_stack(options: dict[str, Any], stack: Stack, page_shape: tuple[int,
             notes = json.loads(text)
             tags.remove(held)
     axes = (stack.outer_axes + "YX" + stack.band_axis)[: len(stack.outer_shape) + len(page_shape)]
-    options["description"] = json.dumps(
-        notes | {"shape": [*stack.outer_shape, *page_shape], "axes": axes}
-    )
+    notes |= {"shape": [*stack.outer_shape, *page_shape], "axes": axes}
+    tags.append((_DESCRIPTION, ASCII, 0, json.dumps(notes)))
 
 
 def _dpi(tags: tifffile.TiffTags) -> tuple[float, float] | None:
