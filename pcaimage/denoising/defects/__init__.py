@@ -1,0 +1,1 @@
+"""Removes what is no random grain: salt and pepper, specks, stripes and screens."""
