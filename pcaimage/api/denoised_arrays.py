@@ -1,10 +1,12 @@
 """`denoise` and `estimate_noise` for arrays."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from pcaimage.denoising.defects.names import checked_remove
 from pcaimage.denoising.noise.model import find_noise
 from pcaimage.denoising.pictures import denoise_picture
 from pcaimage.denoising.settings import DenoiseSettings
@@ -24,6 +26,10 @@ def denoise(
     method: str | None = None,
     patch: int = 8,
     page: bool = False,
+    straighten: bool = False,
+    bilevel: bool = False,
+    remove: str | Iterable[str] | None = None,
+    dtype: Any = None,
     axes: str | None = None,
 ) -> np.ndarray:
     """Remove the noise from an array, (H, W) or (H, W, C), or a Pillow image.
@@ -43,14 +49,33 @@ def denoise(
         PCA to the "patches", "rows" or "bands" and keeps k components, or this share of the
         variance. With `method` alone it keeps the number of least estimated error.
     page: treat the image as a document: also even its paper to white and remove specks.
+    straighten, bilevel: also turn the page upright, or make it 1-bit, with True for paper.
+        Either implies `page`.
+    remove: any of "specks" (dust, hot pixels), "stripes" (row and column offsets) and "screen"
+        (halftone, paper texture). They can be mistaken for content, so they go only when asked.
+        Salt and pepper always goes.
+    dtype: "float32" or "float64" gives the unrounded result, in the image's own units.
     axes: what the dimensions mean, as in `compress`.
     """
-    settings = DenoiseSettings(sigma, strength, effort, k, variance, method, patch, page)
+    settings = DenoiseSettings(
+        sigma=sigma,
+        strength=strength,
+        effort=effort,
+        k=k,
+        variance=variance,
+        method=method,
+        patch=patch,
+        page=page,
+        straighten=straighten,
+        bilevel=bilevel,
+        remove=checked_remove(remove),
+        dtype=dtype,
+    )
     pages = list(as_pages(image, axes))
     result = gather((denoise_picture(each, settings).picture for each in pages), len(pages))
     if np.may_share_memory(result, pages[0].pixels):
         result = converted(np.asarray, result)
-    if isinstance(image, np.ma.MaskedArray):
+    if isinstance(image, np.ma.MaskedArray) and not (straighten or bilevel):
         np.copyto(result, image.data, where=image.mask)
         return np.ma.MaskedArray(result, image.mask.copy(), fill_value=image.fill_value)
     return result

@@ -26,6 +26,7 @@ class DenoisedPage(Result):
     page: int | None = None  # counted from 1
     sigma: float | None = None  # the noise found or given; None for a 1-bit page
     white: bool | None = None  # whether that noise is independent from pixel to pixel
+    defects: dict[str, Any] | None = optional()  # those that were found or asked for
     # For the textbook method:
     method: str | None = optional()
     k: int | None = optional()
@@ -91,6 +92,12 @@ class Denoise:
 
     def __post_init__(self) -> None:
         check_fields(self, {})
+        reshaped = self.settings.straighten or self.settings.bilevel
+        if reshaped and (self.reference or self.residual):
+            raise SettingError(
+                "a straightened or 1-bit page cannot be set against its input, "
+                "so it takes no `reference=` or `residual=True`"
+            )
 
     @property
     def endings(self) -> list[str]:
@@ -101,7 +108,7 @@ class Denoise:
         return [f".residual{ANY_SUFFIX}"] if self.residual else []
 
     def __call__(self, job: Job) -> Iterator[Denoised]:
-        from pcaimage.denoising.pictures import denoise_picture, residual_of
+        from pcaimage.denoising.pictures import denoise_picture, form_of_result, residual_of
 
         details: list[DenoisedPage] = []
         truths = _reference_pages(self.reference, self.axes) if self.reference else None
@@ -129,7 +136,13 @@ class Denoise:
                 return result.picture
 
             output = files.map_pages(
-                job.source, output_for, change, force=job.force, inputs=inputs, axes=self.axes
+                job.source,
+                output_for,
+                change,
+                force=job.force,
+                inputs=inputs,
+                axes=self.axes,
+                form=lambda page: form_of_result(page, self.settings),
             )
         yield Denoised(
             input=job.name,

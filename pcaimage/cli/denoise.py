@@ -10,7 +10,8 @@ from pcaimage.api.results import Record
 from pcaimage.checks import METHODS
 from pcaimage.cli import options
 from pcaimage.cli.batch import Batch, batch_options
-from pcaimage.denoising.settings import DenoiseSettings
+from pcaimage.denoising.defects.names import describe_defects
+from pcaimage.denoising.settings import FLOAT_TYPES, DenoiseSettings
 from pcaimage.files.catalogue import READ_SUFFIXES
 
 
@@ -23,6 +24,20 @@ from pcaimage.files.catalogue import READ_SUFFIXES
 @click.option("--strength", default=1.0, help="Scale the noise level: 0.7 keeps some grain.")
 @options.effort_option
 @click.option("--page", is_flag=True, help="Clean a document: whiten the paper, remove specks.")
+@click.option("--straighten", is_flag=True, help="Clean a document, and level its lines.")
+@click.option("--bilevel", is_flag=True, help="Clean a document, and make it 1-bit.")
+@click.option(
+    "--remove",
+    multiple=True,
+    metavar="specks|stripes|screen",
+    help="Also remove dust and hot pixels, row and column offsets, or halftone and paper texture. "
+    "Repeat it, or use commas.",
+)
+@click.option(
+    "--dtype",
+    type=click.Choice(FLOAT_TYPES),
+    help="Write the unrounded result.  [default: the input's type]",
+)
 @click.option("-k", "--components", "k", type=int, help="Textbook method: keep k components.")
 @click.option("--variance", type=float, help="Textbook method: keep this share, such as 0.95.")
 @click.option(
@@ -71,6 +86,7 @@ def _describe(record: Record) -> str:
     if not record["pages"]:
         return "no images to denoise"
     parts = [f"page {record['page']}"] if record["pages"] > 1 else []
+    parts += describe_defects(record.get("defects"))
     sigma = record["sigma"]
     if sigma is None:
         parts.append("1-bit page")

@@ -1,10 +1,12 @@
 """Denoises one page by whichever method the settings ask for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from pcaimage.denoising.defects.names import Found
+from pcaimage.denoising.defects.repair import remove_defects
 from pcaimage.denoising.noise.model import ROUNDING, find_noise
 from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import Textbook
@@ -27,9 +29,10 @@ class Cleaned:
     method: str | None = None  # this and the rest are for the textbook method
     k: int | None = None
     variance_kept: float | None = None
+    defects: Found = field(default_factory=dict)
 
     def figures(self) -> dict[str, Any]:
-        found = {"sigma": self.sigma, "white": self.white}
+        found = {"sigma": self.sigma, "white": self.white, "defects": self.defects or None}
         if self.k is None:
             return found
         return {**found, "method": self.method, "k": self.k, "variance_kept": self.variance_kept}
@@ -37,11 +40,43 @@ class Cleaned:
 
 def denoise_picture(picture: Picture, settings: DenoiseSettings) -> Cleaned:
     """Alpha, metadata and invalid samples pass through; so do 1-bit pages, unless `page` is set."""
-    if settings.page:
-        return _clean_page(picture, replace(settings, page=False))
+    automatic = not settings.textbook and settings.strength > 0
+    picture, defects = remove_defects(
+        picture, settings.remove, automatic=automatic, page=settings.page
+    )
+    cleaned = _clean_page(picture, settings) if settings.page else _remove_noise(picture, settings)
+    return replace(cleaned, defects=defects)
+
+
+def form_of_result(picture: Picture, settings: DenoiseSettings) -> Picture:
+    """A blank with the result's type, bands and metadata, by which to choose a file format."""
+    if settings.bilevel:
+        metadata = replace(picture.metadata, colour="grey", bits=None, nodata=None)
+        return Picture(np.broadcast_to(True, picture.pixels.shape[:2]), metadata=metadata)
+    if settings.dtype:
+        return _in_type(picture, settings.dtype, blank=True)
+    return picture
+
+
+def _in_type(picture: Picture, dtype: str | None, blank: bool = False) -> Picture:
+    """The same values as floats."""
+    if dtype is None or picture.pixels.dtype == dtype:
+        return picture
+
+    def cast(values: np.ndarray) -> np.ndarray:
+        if blank:
+            return np.broadcast_to(np.zeros((), dtype), values.shape)
+        return converted(lambda rows: rows.astype(dtype), values)
+
+    alpha = None if picture.alpha is None else cast(picture.alpha)
+    return Picture(cast(picture.pixels), alpha, replace(picture.metadata, bits=None))
+
+
+def _remove_noise(picture: Picture, settings: DenoiseSettings) -> Cleaned:
     if picture.pixels.dtype == bool:
-        return Cleaned(picture)
+        return Cleaned(_in_type(picture, settings.dtype))
     noise = find_noise(picture, settings.sigma, settings.strength)
+    picture = _in_type(picture, settings.dtype)
     found = Cleaned(picture, noise.sigma, noise.white)
     if settings.textbook:
         model = Textbook(picture, settings.method, settings.patch)
@@ -69,15 +104,17 @@ def _clean_page(picture: Picture, settings: DenoiseSettings) -> Cleaned:
     from pcaimage.denoising.paper import clean_page
 
     found = Cleaned(picture)
+    asked = settings.sigma is not None or settings.strength != 1 or settings.textbook
+    hurried = settings.effort == "fast" and not asked
 
     def denoise(page: Picture) -> Picture:
         nonlocal found
-        if settings == DenoiseSettings(effort="fast") and page.pixels.dtype != bool:
+        if hurried and page.pixels.dtype != bool:
             noise = find_noise(page)
             if noise.sigma < _PAPER_GRAIN * peak_of(page):
                 found = Cleaned(page, noise.sigma, noise.white)
                 return page
-        found = denoise_picture(page, settings)
+        found = _remove_noise(page, settings)
         return found.picture
 
     cleaned = clean_page(picture, denoise)

@@ -4,12 +4,15 @@ import sys
 from dataclasses import dataclass
 from numbers import Real
 
-from pcaimage.checks import DEFAULT_PATCH, Rules, Span, allow_one, check_fields
+from pcaimage.checks import DEFAULT_PATCH, Choice, Rules, Span, allow_one, check_fields
+from pcaimage.denoising.defects.names import checked_remove
 from pcaimage.errors import SettingError
 
+FLOAT_TYPES = ("float32", "float64")
 _RULES: Rules = {
     "sigma": Span(Real, 0, sys.float_info.max, "0 or more"),
     "strength": Span(Real, 0, 100, "from 0 to 100"),
+    "dtype": Choice(FLOAT_TYPES),
 }
 
 
@@ -25,10 +28,22 @@ class DenoiseSettings:
     method: str | None = None
     patch: int = DEFAULT_PATCH
     page: bool = False
+    straighten: bool = False
+    bilevel: bool = False
+    remove: tuple[str, ...] = ()
+    dtype: str | None = None
 
     def __post_init__(self) -> None:
         allow_one(self, "k", "variance")
+        object.__setattr__(self, "remove", checked_remove(self.remove))
+        # NumPy's types and dtypes stand for their names.
+        named = getattr(self.dtype, "__name__", None) or getattr(self.dtype, "name", self.dtype)
+        object.__setattr__(self, "dtype", named)
         check_fields(self, _RULES)
+        if self.straighten or self.bilevel:
+            object.__setattr__(self, "page", True)
+        if self.page and self.dtype:
+            raise SettingError("a cleaned page keeps its type, so it takes no `dtype=`")
         if self.fixes_components and (self.sigma is not None or self.strength != 1):
             raise SettingError("k and variance say what to keep, so they take no sigma or strength")
         if self.patch != DEFAULT_PATCH and not self.textbook:

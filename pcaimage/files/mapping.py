@@ -22,11 +22,13 @@ def map_pages(
     inputs: Iterable[PathLike] = (),
     suffix: str | None = None,
     axes: str | None = None,
+    form: Callable[[Picture], Picture] = lambda page: page,
 ) -> Path:
     """Write `change(page)` for each page of `source`, and return the path written.
 
     `target` is a path, or a function that makes one from the suffix that suits the pages. From
-    PDF to PDF the pages are the embedded images, and all else stays as it is.
+    PDF to PDF the pages are the embedded images, and all else stays as it is. `form` tells,
+    without the work, what type and bands a changed page will have.
     """
     inputs = [source, *inputs]
 
@@ -46,14 +48,15 @@ def map_pages(
         with reading.document_in(file, found, axes) as document:
             count = len(document.loaders)
             page = document.page(0)
-            suited = ".npy" if found is catalogue.NPY else catalogue.suffix_for(page, count)
+            like = form(page)
+            suited = ".npy" if found is catalogue.NPY else catalogue.suffix_for(like, count)
             path, chosen = path_and_suffix(suited)
-            catalogue.check_holds(chosen, page, count)
+            catalogue.check_holds(chosen, like, count)
             with writing.page_writer(
                 path, force=force, inputs=inputs, suffix=chosen, count=count
             ) as write:
                 write(change(page))
-                del page
+                del page, like
                 for index in range(1, count):
                     write(change(document.page(index)))
     return Path(path)
