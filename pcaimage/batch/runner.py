@@ -87,7 +87,7 @@ def _start_worker(first_word: Lock) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     logging.getLogger("pcaimage").addHandler(logging.StreamHandler())
     # On a first run every worker has kernels to compile, and one notice is enough.
-    logging.getLogger("pcaimage.compiled.jit").addFilter(lambda _: first_word.acquire(False))
+    logging.getLogger("pcaimage.compiled").addFilter(lambda _: first_word.acquire(False))
 
 
 def _exit_with_parent() -> None:
