@@ -38,6 +38,7 @@ class Format(NamedTuple):
     longest_side: int = 2**31 - 1
     keeps: tuple[str, ...] = ()  # fields of Metadata
     extra: str | None = None  # the optional dependency that it needs
+    holds_photos: bool = False
 
     @property
     def module(self) -> ModuleType:
@@ -76,6 +77,7 @@ JPEG = Format(
     colours=(*_PLAIN, "cmyk"),
     longest_side=65_500,
     keeps=(*_PHOTO_METADATA, "iptc", "comment"),
+    holds_photos=True,
 )
 TIFF = Format(
     "TIFF",
@@ -96,12 +98,17 @@ WEBP = Format(
     pages="animation",
     longest_side=16_383,
     keeps=(*_PHOTO_METADATA, "duration"),
+    holds_photos=True,
 )
 AVIF = WEBP._replace(
     name="AVIF", signature=_BRANDS + rb"avi[fs]", suffixes=(".avif",), longest_side=16_384
 )
 HEIC = Format(
-    "HEIC", _BRANDS + rb"(he[iv][cxms]|m[is]f1)", (".heic", ".heif", ".hif"), extra="heic"
+    "HEIC",
+    _BRANDS + rb"(he[iv][cxms]|m[is]f1)",
+    (".heic", ".heif", ".hif"),
+    extra="heic",
+    holds_photos=True,
 )
 GIF = Format(
     "GIF",

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcaimage.picture import exif, storage
+from pcaimage.picture import exif, regions, storage
 from pcaimage.picture.model import Picture
 
 _IN_XMP = re.compile(rb"""(tiff:Orientation(?:=["']|>))([2-8])""")
@@ -26,6 +26,8 @@ def upright(picture: Picture, orientation: int | None = None) -> Picture:
         return replace(picture, metadata=metadata)
     if orientation >= 5 and metadata.dpi:
         metadata = replace(metadata, dpi=(metadata.dpi[1], metadata.dpi[0]))
+    height, width = picture.pixels.shape[:2]
+    metadata = metadata.moved(regions.Move.turn(orientation, (width, height)))
     alpha = None if picture.alpha is None else _turned(picture.alpha, orientation)
     return Picture(_turned(picture.pixels, orientation), alpha, metadata)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import logging
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -17,6 +16,7 @@ from pcaimage import limits
 from pcaimage.errors import FileError, LimitError, PcaImageError, PictureError, SettingError
 from pcaimage.files import catalogue, sources
 from pcaimage.files.sources import PathLike
+from pcaimage.picture.hushing import hushed
 
 if TYPE_CHECKING:
     from pcaimage.picture.model import Picture
@@ -38,7 +38,10 @@ class Document(NamedTuple):
         if not 0 <= index < len(self.loaders):
             raise SettingError(f"there is no such page: the file has {len(self.loaders)}")
         with blaming_the_file(self.format):
-            return as_picture(self.loaders[index]())
+            page = as_picture(self.loaders[index]())
+        if self.format.holds_photos:
+            return replace(page, metadata=replace(page.metadata, is_photo=True))
+        return page
 
     def pages(self) -> Iterator[Picture]:
         return map(self.page, range(len(self.loaders)))
@@ -76,7 +79,9 @@ def read_picture(path: PathLike, page: int | None = None, *, axes: str | None = 
     with opened_document(path, axes) as document:
         if page is None and len(document.loaders) > 1:
             raise SettingError(f"it has {len(document.loaders):,} pages: `page=` chooses one")
-        return document.page(page or 0).alone()
+        picture = document.page(page or 0)
+        shares_headers = page and picture.metadata.stack and picture.metadata.home_suffix
+        return picture.alone(page or 0, document.page(0).metadata if shares_headers else None)
 
 
 def count_pages(path: PathLike, *, axes: str | None = None) -> int:
@@ -109,7 +114,7 @@ def document_in(
 def blaming_the_file(found: catalogue.Format) -> Iterator[None]:
     """Libraries meet a damaged file with all kinds of exceptions; callers get one kind."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with hushed():
             yield
     except (PcaImageError, MemoryError, ImportError):
         raise

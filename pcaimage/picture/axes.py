@@ -75,6 +75,11 @@ class Stack(NamedTuple):
         """None for (Y, X) and (Y, X, bands), which need no telling."""
         return None if self.axes in ("YX", "YXC", "YXS") and not self.outer_axes else self
 
+    def place_of(self, number: int) -> tuple[int, ...]:
+        """A page's index along each of the outer axes."""
+        shape = self.outer_shape
+        return tuple(number // math.prod(shape[i + 1 :]) % n for i, n in enumerate(shape))
+
     def of_one_page(self) -> "Stack | None":
         return Stack(self.page_axes, (0,) * len(self.page_axes)).unless_plain()
 

@@ -12,6 +12,7 @@ _DATE_TAKEN = 36867
 
 def describe(metadata: Any) -> dict[str, str]:
     """See `Metadata.describe`."""
+    waves = metadata.wavelengths
     lines = {
         "colour": metadata.colour,
         "axes": metadata.stack and metadata.stack.describe(),
@@ -20,6 +21,12 @@ def describe(metadata: Any) -> dict[str, str]:
         "colour space": ", ".join(name for name, _ in metadata.colour_chunks),
         "DPI": metadata.dpi and "{:.5g} x {:.5g}".format(*metadata.dpi),
         "nodata": None if metadata.nodata is None else str(metadata.nodata).removesuffix(".0"),
+        "scaling": metadata.scaling and "times {:.10g}, plus {:.10g}".format(*metadata.scaling),
+        "wavelengths": waves and f"{waves[0]:g} to {waves[-1]:g} {metadata.wavelength_unit or ''}",
+        "band names": ", ".join(metadata.band_names),
+        "bad bands": ", ".join(str(band + 1) for band in metadata.bad_bands),
+        "own format": metadata.home_suffix,
+        "headers": ", ".join(f"{name} ({len(body):,} bytes)" for name, body in metadata.headers),
         "frame duration": metadata.duration and f"{metadata.duration:g} ms",
         "EXIF": _size(metadata.exif),
         **(_from_exif(metadata.exif) if metadata.exif else {}),

@@ -2,9 +2,11 @@
 
 import io
 import struct
-import warnings
-from collections.abc import Container
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from typing import IO, Any, NamedTuple
+
+from pcaimage.picture.hushing import hushed
 
 JPEG_PREFIX = b"Exif\0\0"
 ORIENTATION, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT = 274, 282, 283, 296
@@ -12,8 +14,10 @@ EXIF_DIRECTORY, GPS_DIRECTORY = 34665, 34853
 INCHES_PER_UNIT = {2: 1.0, 3: 1 / 2.54}
 
 _INTEROP_DIRECTORY = 40965
+_THUMBNAIL_START, _THUMBNAIL_LENGTH = 513, 514
 _SHORT, _LONG, _RATIONAL, _LONG8 = 3, 4, 5, 16
 _ENTRY_SIZE = 12
+_WHOLE_NUMBERS = {_SHORT: "H", _LONG: "I", 8: "h", 9: "i", 13: "I"}
 _HEADER = b"II*\0\0\0\0\0"
 _CHILDREN = {None: (EXIF_DIRECTORY, GPS_DIRECTORY), EXIF_DIRECTORY: (_INTEROP_DIRECTORY,)}
 # Who, what and when. A TIFF keeps these among its tags, and other formats in their EXIF.
@@ -29,7 +33,7 @@ class Tag(NamedTuple):
 def parse(block: bytes | None) -> dict[int, Tag]:
     """The tags of an EXIF block by number. A broken block has none."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with hushed():
             return read_directory(io.BytesIO(block)) if block else {}
     except (SyntaxError, ValueError, TypeError, OverflowError, OSError, struct.error):
         return {}
@@ -114,32 +118,85 @@ def with_dpi(block: bytes | None, wanted: tuple[float, float] | None) -> bytes |
     return build(parse(block) | resolution)
 
 
-def take_orientation(data: bytes) -> tuple[int | None, bytes]:
-    """The orientation, and the block as it should be once the pixels have been turned upright.
+class Patch:
+    """Changes a block in place: writing it anew would break the offsets in makers' notes.
 
-    The block is patched in place: writing it anew would break the offsets in makers' notes.
+    It reaches the whole numbers of the first directory and of EXIF's, as far as they can be read.
     """
-    order = "<" if data.startswith(b"II") else ">"
-    try:
-        (directory,) = struct.unpack_from(order + "I", data, 4)
-        (count,) = struct.unpack_from(order + "H", data, directory)
-        entries = range(directory + 2, directory + 2 + count * _ENTRY_SIZE, _ENTRY_SIZE)
-        for entry in entries:
-            code, value_type = struct.unpack_from(order + "HH", data, entry)
-            if code == ORIENTATION:
-                number = struct.Struct(order + ("H" if value_type == _SHORT else "I"))
-                (orientation,) = number.unpack_from(data, entry + 8)
-                break
-        else:
-            return None, data
-    except struct.error:
-        return None, data
-    if not 2 <= orientation <= 8:
-        return 1, data
-    patched = bytearray(data)
-    number.pack_into(patched, entry + 8, 1)
-    patched[entries.stop : entries.stop + 4] = bytes(4)  # unlinks the thumbnail, still on its side
-    return orientation, bytes(patched)
+
+    def __init__(self, block: bytes) -> None:
+        self.data = bytearray(block)
+        self._order = "<" if block.startswith(b"II") else ">"
+        self._entries: dict[int, tuple[int, int]] = {}  # by code: its directory and its own place
+        self._link = None  # where the first directory names the thumbnail's
+        with suppress(struct.error):
+            self._link = self._list(self._number("I", 4))
+            for directory in self.get(EXIF_DIRECTORY)[:1]:
+                self._list(directory)
+
+    def get(self, code: int) -> tuple[int, ...]:
+        with suppress(KeyError, struct.error):
+            layout, place = self._values(self._entries[code][1])
+            return struct.unpack_from(layout, self.data, place)
+        return ()
+
+    def put(self, code: int, values: Sequence[int]) -> None:
+        """Change a tag that is there. It is removed if it has no room for these values."""
+        if self.get(code):
+            layout, place = self._values(self._entries[code][1])
+            try:
+                packed = struct.pack(layout, *values)
+                self.data[place : place + len(packed)] = packed
+            except struct.error:
+                self.remove(code)
+
+    def remove(self, code: int) -> None:
+        directory, entry = self._entries[code]
+        count = self._number("H", directory)
+        end = directory + 2 + count * _ENTRY_SIZE + 4
+        if end <= len(self.data):
+            self.data[entry:end] = self.data[entry + _ENTRY_SIZE : end] + bytes(_ENTRY_SIZE)
+            struct.pack_into(self._order + "H", self.data, directory, count - 1)
+            vars(self).update(vars(Patch(bytes(self.data))))
+
+    def remove_thumbnail(self) -> None:
+        """Its bytes go too: they would still show what a crop left out."""
+        with suppress(struct.error):
+            if self._link and (directory := self._number("I", self._link)):
+                self.data[self._link : self._link + 4] = bytes(4)
+                self._list(directory)
+                for start, length in zip(
+                    self.get(_THUMBNAIL_START), self.get(_THUMBNAIL_LENGTH), strict=False
+                ):
+                    if self.data[start : start + 2] == b"\xff\xd8":
+                        span = slice(start, start + length)
+                        self.data[span] = bytes(len(self.data[span]))
+
+    def _number(self, letter: str, place: int) -> int:
+        return struct.unpack_from(self._order + letter, self.data, place)[0]
+
+    def _list(self, directory: int) -> int:
+        """Note a directory's entries, and return the place that follows them."""
+        end = directory + 2 + self._number("H", directory) * _ENTRY_SIZE
+        for entry in range(directory + 2, end, _ENTRY_SIZE):
+            self._entries.setdefault(self._number("H", entry), (directory, entry))
+        return end
+
+    def _values(self, entry: int) -> tuple[str, int]:
+        letter, count = _WHOLE_NUMBERS[self._number("H", entry + 2)], self._number("I", entry + 4)
+        layout = f"{self._order}{count}{letter}"
+        return layout, entry + 8 if struct.calcsize(layout) <= 4 else self._number("I", entry + 8)
+
+
+def take_orientation(data: bytes) -> tuple[int | None, bytes]:
+    """The orientation, and the block as it should be once the pixels have been turned upright."""
+    patch = Patch(data)
+    orientation = next(iter(patch.get(ORIENTATION)), None)
+    if orientation is None or not 2 <= orientation <= 8:
+        return None if orientation is None else 1, data
+    patch.put(ORIENTATION, [1])
+    patch.remove_thumbnail()  # which is still on its side
+    return orientation, bytes(patch.data)
 
 
 def only_orientation(block: bytes) -> bytes | None:

@@ -4,6 +4,7 @@ import struct
 from typing import NamedTuple
 
 _TIE_POINTS, _TRANSFORMATION, _RPC = 33922, 34264, 50844
+GDAL_NOTES = 42112
 # TIFF's codes for text, 16-bit and double values, which are all that GeoTIFF and GDAL use.
 ASCII, SHORT, DOUBLE = 2, 3, 12
 
@@ -12,6 +13,11 @@ class GeoTag(NamedTuple):
     code: int
     type: int
     value: bytes  # little-endian
+
+
+def without_notes(tags: tuple[GeoTag, ...]) -> tuple[GeoTag, ...]:
+    """Only the tags that place the pixels: GDAL's notes speak of the bands and their values."""
+    return tuple(tag for tag in tags if tag.code != GDAL_NOTES)
 
 
 def shifted(tag: GeoTag, left: int, top: int) -> GeoTag:

@@ -1,17 +1,30 @@
 """What a page carries besides its pixels. Free of NumPy, so that `info` starts quickly."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
-from pcaimage.picture import describing, exif
+from pcaimage.picture import describing, exif, georeference, regions
 from pcaimage.picture.axes import Stack
-from pcaimage.picture.georeference import GeoTag, shifted
+from pcaimage.picture.georeference import GeoTag
 
 DPI_RANGE = (1e-6, 1e9)
 Colour = Literal["grey", "rgb", "cmyk", "bands"]
 
 # PNG chunks that say what the samples mean where no ICC profile does.
 COLOUR_CHUNKS = ("cICP", "sRGB", "gAMA", "cHRM", "mDCV", "cLLI")
+HOME_SUFFIXES = (".tif", ".fits", ".fits.gz", ".nii", ".nii.gz", ".hdr")
+# Without it a brain scan has no left and right, so it is not stripped. It holds no text.
+NIFTI_GEOMETRY = "NIfTI geometry"
+
+
+class Cut(NamedTuple):
+    """Which part a page is of the array that its `headers` describe."""
+
+    left: int = 0
+    top: int = 0
+    axes: str = ""  # those that ran across pages, if the page was taken out of a stack
+    place: tuple[int, ...] = ()  # its index along each of them
 
 
 @dataclass(frozen=True)
@@ -30,29 +43,88 @@ class Metadata:
     text: tuple[tuple[str, str], ...] = ()  # keyword and text
     geo_tags: tuple[GeoTag, ...] = ()
     stack: Stack | None = None  # the array that this page is a part of
+    wavelengths: tuple[float, ...] = ()  # one for each band
+    wavelength_unit: str | None = None  # as the file spells it
+    band_names: tuple[str, ...] = ()  # one for each band
+    bad_bands: tuple[int, ...] = ()  # counted from 0; the file says that they hold no signal
+    scaling: tuple[float, float] | None = None  # a sample means sample * scale + offset
+    is_verbatim: bool = False  # flags, labels or uncertainties, whose values must not change
+    # A TIFF's samples in their order, where that is unusual: R, G, B, A for alpha, a dot for
+    # data, and a last M where the alpha is a mask on a page of its own.
+    sample_roles: str | None = None
+    home_suffix: str | None = None  # of the format that the page goes back to by default
+    # What only that format can hold, by name. Those of a stack are on its first page alone.
+    headers: tuple[tuple[str, bytes], ...] = ()
+    cut: Cut | None = None
+    is_photo: bool = field(default=False, compare=False)  # from JPEG, HEIC, AVIF or WebP; not saved
+
+    @property
+    def unit(self) -> float:
+        """What a difference of 1 between two samples is in the data's own units."""
+        return abs(self.scaling[0]) if self.scaling else 1.0
+
+    def header(self, name: str) -> bytes | None:
+        return dict(self.headers).get(name)
 
     def stripped(self) -> "Metadata":
-        """Only what is needed to show the pixels rightly: colour, DPI, nodata, timing, axes."""
-        return Metadata(
-            self.colour,
-            self.bits,
-            self.icc_profile,
-            self.dpi,
+        """Only what is needed to read the samples rightly: no text, and no place on the map."""
+        geometry = tuple(header for header in self.headers if header[0] == NIFTI_GEOMETRY)
+        return replace(
+            self,
             exif=self.exif and exif.only_orientation(self.exif),
-            nodata=self.nodata,
-            duration=self.duration,
-            plays=self.plays,
-            colour_chunks=self.colour_chunks,
-            stack=self.stack,
+            xmp=None,
+            iptc=None,
+            text=(),
+            geo_tags=(),
+            band_names=(),
+            headers=geometry,
+            cut=self.cut if geometry else None,
         )
 
-    def alone(self) -> "Metadata":
-        """For a page that is taken out of its file."""
-        return replace(self, stack=self.stack and self.stack.of_one_page())
+    def alone(self, number: int = 0, first: "Metadata | None" = None) -> "Metadata":
+        """For page `number`, taken out of the file whose first page has the metadata `first`."""
+        if not (self.stack and self.stack.outer_axes):
+            return self
+        headers = tuple((dict(first.headers if first else ()) | dict(self.headers)).items())
+        place = {"axes": self.stack.outer_axes, "place": self.stack.place_of(number)}
+        cut = (self.cut or Cut())._replace(**place) if headers else None  # type: ignore[arg-type]
+        return replace(self, stack=self.stack.of_one_page(), headers=headers, cut=cut)
 
-    def cropped(self, left: int, top: int) -> "Metadata":
-        """For the part of the page that starts at this pixel: it keeps its place on the map."""
-        return replace(self, geo_tags=tuple(shifted(tag, left, top) for tag in self.geo_tags))
+    def cropped(
+        self,
+        left: int,
+        top: int,
+        size: tuple[int, int] | None = None,
+        whole: tuple[int, int] | None = None,
+    ) -> "Metadata":
+        """For the part that starts at this pixel: it keeps its place on the map, and its faces.
+
+        `size` and `whole` are the width and height of the part and of the page.
+        """
+        geo_tags = tuple(georeference.shifted(tag, left, top) for tag in self.geo_tags)
+        cut = self.cut or Cut()
+        cut = cut._replace(left=cut.left + left, top=cut.top + top)
+        part = replace(self, geo_tags=geo_tags, cut=cut if self.headers else None)
+        if size is None or whole is None or size == whole:
+            return part
+        return part.moved(regions.Move.crop(left, top, size, whole))
+
+    def moved(self, move: regions.Move) -> "Metadata":
+        """With the sizes and regions in EXIF and XMP made true of turned or cropped pixels."""
+        return replace(
+            self,
+            exif=self.exif and regions.moved_exif(self.exif, move),
+            xmp=self.xmp and regions.moved_xmp(self.xmp, move),
+        )
+
+    def for_new_bands(self, names: Iterable[str] = ()) -> "Metadata":
+        """For other values at the same pixels, such as scores: only the place and size hold."""
+        return Metadata(
+            "bands",
+            dpi=self.dpi,
+            geo_tags=georeference.without_notes(self.geo_tags),
+            band_names=tuple(names),
+        )
 
     def describe(self) -> dict[str, str]:
         """A label and one printable line for each thing held, the GPS position included."""

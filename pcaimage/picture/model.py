@@ -52,8 +52,8 @@ class Picture:
     def stripped(self) -> "Picture":
         return replace(self, metadata=self.metadata.stripped())
 
-    def alone(self) -> "Picture":
-        return replace(self, metadata=self.metadata.alone())
+    def alone(self, number: int = 0, first: Metadata | None = None) -> "Picture":
+        return replace(self, metadata=self.metadata.alone(number, first))
 
 
 def check_array(shape: tuple[int, ...], dtype: np.dtype) -> None:

@@ -14,6 +14,7 @@ from pcaimage.picture.metadata import DPI_RANGE, Metadata
 from pcaimage.picture.model import Picture
 
 _PLAIN_MODES = ("1", "L", "LA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N", "RGB", "RGBA", "CMYK")
+_PHOTO_FORMATS = ("JPEG", "MPO", "HEIF", "AVIF", "WEBP")
 _CONVERTED_MODES = {"La": "LA", "RGBa": "RGBA", "RGBX": "RGB", "YCbCr": "RGB", "HSV": "RGB"}
 
 
@@ -28,6 +29,7 @@ def from_pillow(image: Image.Image) -> Picture:
     if 0 in image.size:
         raise PictureError(f"the picture is empty: its size is {image.size}")
     channels, metadata = _channels(image, mode), metadata_from_info(info_of(image))
+    metadata = replace(metadata, is_photo=image.format in _PHOTO_FORMATS)
     if mode == "CMYK":
         return Picture(channels, None, replace(metadata, colour="cmyk"))
     picture = interleaving.from_channels(channels, metadata)

@@ -27,7 +27,8 @@ class Pages:
     def __getitem__(self, number: int) -> Picture:
         storage.release(self._ordered)
         place = np.unravel_index(number, self._stack.outer_shape)
-        return Picture(self._ordered[place], metadata=self._metadata)
+        metadata = replace(self._metadata, headers=()) if number else self._metadata
+        return Picture(self._ordered[place], metadata=metadata)
 
     def __iter__(self) -> Iterator[Picture]:
         return map(self.__getitem__, range(len(self)))

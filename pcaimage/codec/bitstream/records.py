@@ -1,6 +1,7 @@
 """A page's metadata as bytes, which docs/format-metadata.md specifies. Free of NumPy."""
 
 import math
+import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,14 +12,29 @@ from pcaimage.codec.bitstream import wire
 from pcaimage.errors import DamagedFileError, LimitError
 from pcaimage.picture.axes import Stack
 from pcaimage.picture.georeference import ASCII, DOUBLE, SHORT, GeoTag
-from pcaimage.picture.metadata import COLOUR_CHUNKS, DPI_RANGE, Metadata
+from pcaimage.picture.metadata import COLOUR_CHUNKS, DPI_RANGE, HOME_SUFFIXES, Cut, Metadata
+
+
+def version_for(metadata: Metadata) -> int:
+    """The oldest format that has a record for all of this."""
+    is_new = any(kind > _LAST_OF_FORMAT_1 and r.values(metadata) for kind, r in _RECORDS.items())
+    return 2 if is_new else 1
+
+
+def fits_bands(metadata: Metadata, bands: int, has_alpha: bool) -> bool:
+    """Whether what is said band by band is said of this many."""
+    roles = metadata.sample_roles or "." * bands + "A" * has_alpha
+    return (
+        {len(metadata.wavelengths), len(metadata.band_names)} <= {0, bands}
+        and max(metadata.bad_bands, default=0) < bands
+        and (len(roles), len(roles.replace("A", "").rstrip("M"))) == (bands + has_alpha, bands)
+    )
 
 
 def to_bytes(metadata: Metadata) -> bytes:
     records = []
     for kind, record in _RECORDS.items():
-        held = getattr(metadata, record.field)
-        for value in held if record.repeats else () if held is None else (held,):
+        for value in record.values(metadata):
             payload = record.pack(value)
             records.append(_RECORD_HEAD.pack(kind, len(payload)) + payload)
     body = b"".join(records)
@@ -58,6 +74,12 @@ class _Record(NamedTuple):
     pack: Callable[[Any], bytes] = bytes
     unpack: Callable[[bytes], Any] = bytes
     repeats: bool = False
+
+    def values(self, metadata: Metadata) -> tuple[Any, ...]:
+        """One for each record to write."""
+        held = getattr(metadata, self.field)
+        is_absent = held is None or held is False or (isinstance(held, tuple) and not held)
+        return () if is_absent else held if self.repeats else (held,)
 
 
 def _numbers(field: str, layout: str, low: float, high: float) -> _Record:
@@ -118,10 +140,58 @@ def _unpack_stack(payload: bytes) -> Stack:
     return stack
 
 
+def _series(field: str, letter: str) -> _Record:
+    """A record of any number of finite numbers."""
+
+    def unpack(payload: bytes) -> tuple[float, ...]:
+        values = tuple(value for (value,) in struct.iter_unpack("<" + letter, payload))
+        _require(all(map(math.isfinite, values)))
+        return values
+
+    return _Record(field, lambda values: struct.pack(f"<{len(values)}{letter}", *values), unpack)
+
+
+def _word(field: str, pattern: str = ".*") -> _Record:
+    def unpack(payload: bytes) -> str:
+        _require(bool(re.fullmatch(pattern, payload.decode(), re.DOTALL)))
+        return payload.decode()
+
+    return _Record(field, str.encode, unpack)
+
+
+def _unpack_scaling(payload: bytes) -> tuple[float, float]:
+    scale, offset = struct.unpack("<dd", payload)
+    _require(scale != 0 and math.isfinite(scale) and math.isfinite(offset))
+    return scale, offset
+
+
+def _unpack_flag(payload: bytes) -> bool:
+    _require(not payload)
+    return True
+
+
+def _unpack_header(payload: bytes) -> tuple[str, bytes]:
+    name, body = payload.split(b"\0", 1)
+    return name.decode("ascii"), body
+
+
+def _pack_cut(cut: Cut) -> bytes:
+    return wire.sized(cut.axes.encode()) + wire.numbers(cut.left, cut.top, *cut.place)
+
+
+def _unpack_cut(payload: bytes) -> Cut:
+    reader = wire.Reader(payload)
+    axes = bytes(reader.sized()).decode("ascii")
+    cut = Cut(reader.number(), reader.number(), axes, tuple(reader.number() for _ in axes))
+    _require(not reader.rest())
+    return cut
+
+
 _COLOURS = (None, "grey", "rgb", "cmyk", "bands")
 _DEFLATED = 0x80
 _RECORD_HEAD = struct.Struct("<BI")
 _MOST_RECORDS = 65_536
+_LAST_OF_FORMAT_1 = 12
 _RECORDS = {
     1: _numbers("bits", "B", 1, 64),
     2: _Record("icc_profile"),
@@ -136,6 +206,16 @@ _RECORDS = {
     11: _Record("text", lambda pair: "\0".join(pair).encode(), _unpack_text, True),
     12: _Record("geo_tags", _pack_geo_tag, _unpack_geo_tag, True),
     13: _Record("stack", _pack_stack, _unpack_stack),
+    14: _series("wavelengths", "d"),
+    15: _word("wavelength_unit"),
+    16: _word("band_names")._replace(repeats=True),
+    17: _series("bad_bands", "I"),
+    18: _Record("scaling", lambda pair: struct.pack("<dd", *pair), _unpack_scaling),
+    19: _Record("is_verbatim", lambda _: b"", _unpack_flag),
+    20: _word("sample_roles", r"(RGB|\.)[.A]*M?"),
+    21: _word("home_suffix", "|".join(map(re.escape, HOME_SUFFIXES))),
+    22: _Record("headers", lambda h: h[0].encode() + b"\0" + h[1], _unpack_header, True),
+    23: _Record("cut", _pack_cut, _unpack_cut),
 }
 
 

@@ -5,7 +5,6 @@ Pillow's size limit in place of ours.
 """
 
 import logging
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +18,7 @@ from pcaimage.errors import SettingError
 from pcaimage.files.catalogue import Loader, PageSink, report_dropped
 from pcaimage.files.orientation import upright
 from pcaimage.picture import exif
+from pcaimage.picture.hushing import hushed
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 from pcaimage.picture.pillow_images import (
@@ -101,5 +101,5 @@ def writer(
         options |= {"save_all": True, "append_images": images[1:], "duration": durations}
         if not (name == "GIF" and first.plays == 1):  # a GIF plays once by having no count
             options["loop"] = first.plays or 0
-    with warnings.catch_warnings(action="ignore"):  # about flaws in the EXIF
+    with hushed():  # about flaws in the EXIF
         images[0].save(file, name, **options)
