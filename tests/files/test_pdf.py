@@ -116,7 +116,7 @@ def test_each_kind_of_image_is_changed_in_about_its_size(scans, tmp_path, caplog
     for kind, scan in scans.items():
         source = write_pdf(tmp_path / "in.pdf", scan)
         target = files.map_pages(source, lambda s: tmp_path / f"{kind}{s}", mirrored)  # noqa: B023
-        tolerance = 4 if "jpeg" in kind or kind == "palette" else 0
+        tolerance = 4 if "jpeg" in kind else 0
         assert error(files.read_picture(source).pixels, scan[0]) <= tolerance, kind
         assert error(files.read_picture(target).pixels, scan[0][:, ::-1]) <= tolerance, kind
         assert target.stat().st_size <= 1.2 * source.stat().st_size, kind
@@ -182,3 +182,13 @@ def test_a_pdf_cut_short_is_refused(scans, tmp_path):
         (tmp_path / "cut.pdf").write_bytes(data[:length])
         with pytest.raises(PictureError):
             files.map_pages(tmp_path / "cut.pdf", tmp_path / "out.pdf", mirrored)
+
+
+def test_one_changed_pixel_does_not_swell_a_jbig2_image(tmp_path, caplog):
+    white = np.ones((400, 400), bool)
+    blank_page = struct.pack(">IBBBIII11x", 0, 48, 0, 1, 19, 400, 400)
+    source = write_pdf(tmp_path / "in.pdf", (white, blank_page, {"Filter": Name.JBIG2Decode}))
+    speck = white.copy()
+    speck[9, 9] = False
+    target = files.map_pages(source, tmp_path / "out.pdf", lambda p: replace(p, pixels=speck))
+    assert files.read_picture(target).pixels.all() and "left unchanged 1 image" in caplog.text

@@ -16,7 +16,7 @@ from pcaimage import limits
 from pcaimage.errors import PictureError
 from pcaimage.files import catalogue
 from pcaimage.files.catalogue import Loader
-from pcaimage.files.formats import pdf_images
+from pcaimage.files.formats import pdf_images, pdf_samples
 from pcaimage.files.reading import blaming_the_file
 from pcaimage.picture import storage
 from pcaimage.picture.model import Picture
@@ -59,7 +59,9 @@ def map_images(file: BinaryIO, output: BinaryIO, change: Callable[[Picture], Pic
             with blaming_the_file(catalogue.PDF):
                 before = _load(placed)
             after = change(before)
-            if not _same_pixels(before, after) and not pdf_images.replace(placed.image, after):
+            if not _same_pixels(before, after) and not pdf_images.replace(
+                placed.image, before, after
+            ):
                 left["whose change would make the file much larger"] += 1
             del before, after
         _report("left unchanged", left)
@@ -100,7 +102,7 @@ def _images(pdf: pikepdf.Pdf) -> tuple[list[_Placed], Counter[str]]:
                     holders.append(item)
                 elif item.get("/Subtype") == "/Image":
                     limits.check_page(int(item.Height), int(item.Width))
-                    if reason := pdf_images.obstacle(item):
+                    if reason := pdf_samples.obstacle(item):
                         left[reason] += 1
                     else:
                         images.append(_Placed(item, page))
@@ -108,7 +110,7 @@ def _images(pdf: pikepdf.Pdf) -> tuple[list[_Placed], Counter[str]]:
 
 
 def _load(placed: _Placed) -> Picture:
-    picture = pdf_images.decode(placed.image)
+    picture = pdf_samples.decode(placed.image)
     return replace(picture, metadata=replace(picture.metadata, dpi=_dpi(picture, placed.page)))
 
 
@@ -127,6 +129,8 @@ def _dpi(picture: Picture, page: pikepdf.Page) -> tuple[float, float] | None:
 
 def _same_pixels(before: Picture, after: Picture) -> bool:
     old, new = before.pixels, after.pixels
+    if (old.shape, old.dtype) != (new.shape, new.dtype):
+        return False
     return old is new or all(np.array_equal(old[r], new[r]) for r in storage.strips(old, new))
 
 
