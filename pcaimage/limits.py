@@ -16,6 +16,7 @@ class Limits(NamedTuple):
     bands: int = 4096
     pages: int = 100_000
     metadata: int = 64_000_000  # bytes, of one page
+    total: int = 32_000_000_000  # bytes of pixels, over all the pages that are read
 
 
 _in_force: ContextVar[Limits] = ContextVar("limits", default=Limits())  # noqa: B039 (immutable)
@@ -28,7 +29,7 @@ def current() -> Limits:
 
 @contextmanager
 def allowing(**limits: int | None) -> Iterator[None]:
-    """Set the `pixels`, `bands`, `pages` or `metadata` limit for this block; None keeps one."""
+    """Set any of the `Limits` by name for this block; None keeps one."""
     given = {name: value for name, value in limits.items() if value is not None}
     for name, value in given.items():
         if name not in Limits._fields:
@@ -53,6 +54,10 @@ def check_page(height: int, width: int, bands: int = 1) -> None:
 
 def check_pages(count: int) -> None:
     _check(count, current().pages, "pages", "pages")
+
+
+def check_total(nbytes: int) -> None:
+    _check(nbytes, current().total, "bytes of pixels", "total")
 
 
 def check_metadata(nbytes: int) -> None:

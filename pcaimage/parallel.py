@@ -1,12 +1,15 @@
 """Runs tiles on threads, and tells a listener how far the work has come."""
 
 import os
+import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -96,3 +99,30 @@ def _map_ahead(
     finally:
         pool.shutdown(cancel_futures=True)
         running.clear()
+
+
+def _holds_a_shared_lock(frame: FrameType | None) -> bool:
+    """Whether a thread's call of ours is importing, compiling or filling a cached property."""
+    is_locked = False
+    while frame:
+        module, function = str(frame.f_globals.get("__name__")), frame.f_code.co_name
+        is_locked |= module.startswith(("importlib._bootstrap", "numba.", "threadpoolctl"))
+        is_locked |= (module, function) == ("functools", "__get__")
+        if is_locked and module.partition(".")[0] == "pcaimage":
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _wait_for_shared_locks() -> None:
+    """A forked child gets the locks that other threads hold, but not the threads to free them."""
+    me = threading.get_ident()
+    while not _holds_a_shared_lock(sys._getframe()) and any(
+        thread != me and _holds_a_shared_lock(frame)
+        for thread, frame in sys._current_frames().items()
+    ):
+        time.sleep(0.005)
+
+
+if hasattr(os, "register_at_fork"):  # not on Windows
+    os.register_at_fork(before=_wait_for_shared_locks)

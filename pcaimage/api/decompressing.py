@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 from pcaimage import files
 from pcaimage.api.jobs import ANY_SUFFIX, Job
-from pcaimage.api.results import Result
-from pcaimage.codec.bitstream import container
-from pcaimage.errors import SettingError
+from pcaimage.api.results import Result, optional
+from pcaimage.codec.bitstream import container, wire
+from pcaimage.codec.bitstream.faults import Fault, Survey
+from pcaimage.errors import DamagedFileError, SettingError
 from pcaimage.files import sources
 from pcaimage.files.catalogue import suffix_of_format
 from pcaimage.files.sources import PathLike
+from pcaimage.wording import counted
 
 if TYPE_CHECKING:
     from pcaimage.picture.model import Picture
@@ -32,6 +34,7 @@ class Decompressed(Result):
     dtype: str
     pages: int
     bytes: int
+    faults: list[Fault] | None = optional()  # with `salvage`
 
 
 def decompress_file(
@@ -44,15 +47,19 @@ def decompress_file(
     format: str | None = None,
     force: bool = False,
     strip: bool = False,
+    salvage: bool = False,
 ) -> Decompressed:
     """Write a `.pcai` file as an ordinary picture, with all its pages and metadata.
 
     `output` is a file, whose suffix chooses the format, or a folder. By default photo.pcai becomes
     photo.decoded.png, or gets another suffix where PNG cannot hold it; `format`, such as "tif",
     chooses one. `k`, `page` (from 0) and `region` are those of `decompress`, and `force` and
-    `strip` those of `compress_file`.
+    `strip` those of `compress_file`. The output gets the input's modification time.
+
+    With `salvage`, a damaged file gives all that is intact, with blanks for the rest, and the
+    result's `faults` say where they are.
     """
-    work = Decompress(k, page, region, suffix_of_format(format), strip)
+    work = Decompress(k, page, region, suffix_of_format(format), strip, salvage)
     return next(work(Job.for_file(path, output, force)))
 
 
@@ -63,6 +70,7 @@ class Decompress:
     region: tuple[int, int, int, int] | None = None
     suffix: str | None = None
     strip: bool = False
+    salvage: bool = False
 
     @property
     def endings(self) -> list[str]:
@@ -70,19 +78,39 @@ class Decompress:
 
     def __call__(self, job: Job) -> Iterator[Decompressed]:
         data = sources.content(job.source)
-        yield self.write(data, job, lambda suffix: job.output(f".decoded{suffix}"))
+        if self.suffix or job.named_output:
+            job.output(f".decoded{self.suffix}")
+        else:
+            job.check_folder()
+        try:
+            result = self.write(data, job, lambda suffix: job.output(f".decoded{suffix}"))
+        except DamagedFileError as error:
+            if self.salvage or not str(error).startswith(wire.DAMAGED):
+                raise
+            raise DamagedFileError(f"{error}; `salvage=True` writes what is intact") from error
+        job.keep_time(result.output)
+        yield result
+        if lost := [fault for fault in result.faults or () if fault.lost]:  # fails it in a batch
+            raise DamagedFileError(f"salvaged, with blanks for {counted(len(lost), 'lost part')}")
 
     def write(
         self, data: bytes | mmap.mmap, job: Job, output_for: Callable[[str], Path]
     ) -> Decompressed:
         """Decode `data` into the file that `output_for` names, given a fitting suffix."""
-        stored = container.read_head(data).pages
-        if self.page is not None and not 0 <= self.page < stored:
-            raise SettingError(f"there is no such page: the file has {stored:,}")
+        survey = Survey(data) if self.salvage else None
+        head = survey.head if survey else container.read_head(data)
+        if self.page is not None and not 0 <= self.page < head.pages:
+            raise SettingError(f"there is no such page: the file has {head.pages:,}")
+        if not survey:
+            container.check_total(head, self.region, self.page)
 
         from pcaimage.codec.decoding.decoder import decode_pages
+        from pcaimage.codec.decoding.salvage import salvage_pages
 
-        count, decoded = decode_pages(data, page=self.page, k=self.k, region=self.region)
+        if survey:
+            count, decoded = salvage_pages(survey, page=self.page, k=self.k, region=self.region)
+        else:
+            count, decoded = decode_pages(head, page=self.page, k=self.k, region=self.region)
         pages: Iterator[Picture] = (page.stripped() if self.strip else page for page in decoded)
         first = next(pages)
         output = output_for(self.suffix or files.suffix_for(first, count))
@@ -99,4 +127,5 @@ class Decompress:
             dtype=dtype.name,
             pages=count,
             bytes=output.stat().st_size,
+            faults=survey.faults if survey else None,
         )

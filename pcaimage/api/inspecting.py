@@ -4,13 +4,17 @@ import os
 from dataclasses import dataclass, field
 
 from pcaimage.api.results import Result
-from pcaimage.codec.bitstream import container
+from pcaimage.codec.bitstream import container, wire
+from pcaimage.codec.bitstream.faults import Fault, Survey
 from pcaimage.files import sources
 from pcaimage.files.sources import PathLike
+
+_MOST_TOLD = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class PageInfo(Result):
+    page: int  # counted from 1
     width: int
     height: int
     channels: int
@@ -33,30 +37,42 @@ class _FileInfo(Result):
     bits_per_pixel: float
     pages: int
     axes: str | None  # of the array that the pages make
+    faults: list[Fault]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Info(PageInfo, _FileInfo):
-    """A whole file, with the facts of its first page at hand. `page_details` has every page's."""
+    """A file, with its first page's facts at hand. `page_details` has every readable page's."""
 
     page_details: list[PageInfo] = field(repr=False)
 
 
-def info(path: PathLike | bytes) -> Info:
-    """Verify every checksum of a `.pcai` file, or of its bytes, and say what it holds."""
+def info(path: PathLike | bytes, *, check: bool = True) -> Info:
+    """Verify every checksum of a `.pcai` file, or of its bytes, and say what it holds.
+
+    A damaged file raises `DamagedFileError`. With `check=False` it does so only if no page can be
+    read, and otherwise `faults` lists all that is wrong.
+    """
     name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
-    data = path if name is None else sources.content(name)
-    container.verify(data)
-    head, stored = container.read_head(data), container.read_pages(data)
-    pages, size = [*map(_page_info, stored)], len(data)  # type: ignore[arg-type]
-    stack = stored[0].header.metadata.stack
+    data = container.as_view(path if name is None else sources.content(name))
+    if name and not name.lower().endswith(".pcai") and data[:4] != container.MAGIC:
+        container.read_head(data)  # a file of another kind is not worth searching for pages
+    survey, pages, stack = Survey(data), [], None
+    for page in survey.pages():
+        pages.append(_page_info(page))
+        stack = stack or page.header.metadata.stack
+    if survey.faults and (check or not pages):
+        messages = [fault.message for fault in survey.faults]
+        more = f"; and {len(messages) - _MOST_TOLD:,} more" * (len(messages) > _MOST_TOLD)
+        raise wire.damage("; ".join(messages[:_MOST_TOLD]) + more)
     return Info(
         input=name,
-        version=head.version,
-        bytes=size,
-        bits_per_pixel=8 * size / sum(page.width * page.height for page in pages),
-        pages=len(pages),
+        version=survey.head.version,
+        bytes=len(data),
+        bits_per_pixel=8 * len(data) / sum(page.width * page.height for page in pages),
+        pages=survey.head.pages,
         axes=stack.axes if stack else None,
+        faults=survey.faults,
         page_details=pages,
         **vars(pages[0]),
     )
@@ -65,6 +81,7 @@ def info(path: PathLike | bytes) -> Info:
 def _page_info(page: container.Page) -> PageInfo:
     header = page.header
     return PageInfo(
+        page=page.number + 1,
         width=header.width,
         height=header.height,
         channels=header.channels,

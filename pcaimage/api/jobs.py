@@ -1,11 +1,15 @@
 """One input file, and the names of its outputs."""
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pcaimage.errors import FileError
-from pcaimage.files.sources import PathLike
+from pcaimage.files import atomic, catalogue
+from pcaimage.files.sidecars import companions
+from pcaimage.files.sources import PathLike, stem_of, suffix_of
 
 ANY_SUFFIX = ".*"  # in an output's ending: the picture will choose the suffix
 
@@ -34,19 +38,33 @@ class Job:
         """`output` names the file or its folder; without it, outputs go beside the input."""
         name, source = os.fspath(path), Path(path)
         if output is None:
-            return cls(name, source, source.parent / source.stem, force=force)
+            return cls(name, source, source.parent / stem_of(source), force=force)
         if names_a_folder(output):
-            return cls(name, source, Path(output, source.stem), force=force, makes_folders=True)
+            return cls(name, source, Path(output, stem_of(source)), force=force, makes_folders=True)
         named = Path(output)
-        return cls(name, source, named.parent / named.stem, named, force)
+        return cls(name, source, named.parent / stem_of(named), named, force)
 
     def output(self, ending: str) -> Path:
-        """Where to write the main output."""
+        """Where to write the main output. Ask before the work: an unfit place is refused."""
         return self._prepare(self.named_output or Path(f"{self.stem}{ending}"))
 
     def side_output(self, ending: str) -> Path:
         """Where to write a companion to the main output, such as a preview."""
         return self._prepare(Path(f"{self.stem}{ending}"))
+
+    def check_folder(self) -> None:
+        """Refuse a folder that cannot be written, while the output's suffix is still unknown."""
+        if self.makes_folders:
+            self.stem.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(self.stem.parent, os.W_OK | os.X_OK):
+            raise FileError(f"cannot write in {self.stem.parent}: it is read-only or not there")
+
+    def keep_time(self, output: Path) -> None:
+        """Give an output the input's modification time, where its file system allows."""
+        for path in filter(Path.is_file, (output, *companions(output))):
+            with suppress(OSError):
+                status = self.source.stat()
+                os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def absolute(self) -> "Job":
         """The same job, for a worker with another working folder."""
@@ -65,4 +83,18 @@ class Job:
             )
         if self.makes_folders:
             path.parent.mkdir(parents=True, exist_ok=True)
+        atomic.check_writable(path, companions(self.source) if path.exists() else ())
+        if not self.force and _is_foreign(path):
+            raise atomic.refuse_existing(path)
         return path
+
+
+def _is_foreign(path: Path) -> bool:
+    """Whether a file is there that cannot be this output. Of any other, only the work can tell."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(catalogue.HEAD_BYTES)
+    suffix = suffix_of(path).lower()
+    signatures = [each.signature for each in catalogue.FORMATS if suffix in each.suffixes]
+    return not head or bool(signatures and not re.match(signatures[0], head, re.DOTALL))

@@ -3,7 +3,7 @@
 import html
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from typing import Any, TypeVar
 
 from pcaimage.wording import printable
@@ -81,6 +81,8 @@ def html_table(rows: Iterable[Iterable[Any]], header: Sequence[str] = ()) -> str
 def _plain(value: Any) -> Any:
     if isinstance(value, Result):
         return value.as_record()
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
     return [*map(_plain, value)] if isinstance(value, list) else value
 
 

@@ -13,6 +13,8 @@ from pcaimage.batch.tasks import Outcome
 from pcaimage.errors import SettingError
 from pcaimage.files.catalogue import READ_SUFFIXES
 from pcaimage.files.folders import files_in
+from pcaimage.files.sidecars import companions
+from pcaimage.files.sources import stem_of, suffix_of
 
 _OUTPUT_SUFFIXES = READ_SUFFIXES | {".pdf"}
 
@@ -30,6 +32,7 @@ class Naming:
 class Plan:
     jobs: list[Job] = field(default_factory=list)
     skipped: list[Job] = field(default_factory=list)
+    repeated: list[Path] = field(default_factory=list)  # outputs that are there, to be made again
     failures: list[Outcome] = field(default_factory=list)  # folders that gave no jobs
     ignored: set[Path] = field(default_factory=set)  # the folders' files of other kinds
 
@@ -63,6 +66,10 @@ def plan_jobs(
         plan.ignored.difference_update(existing)
         inputs_hit = frozenset(path for path in existing if _inode(path) in sources)
         is_done = skip_existing and all(found)
+        if plan.ignored:
+            plan.ignored.difference_update(*map(companions, (job.source, *existing)))
+        if not is_done and not force:
+            plan.repeated += [path for path in existing if path.is_file()]
         (plan.skipped if is_done else plan.jobs).append(replace(job, protected=inputs_hit))
     return plan
 
@@ -78,7 +85,7 @@ def _names_a_file(output: str, inputs: Sequence[Path], naming: Naming) -> bool:
         return False
     if len(inputs) == 1 and not inputs[0].is_dir() and len(naming.endings) == 1:
         return True
-    if path.exists() or path.suffix.lower() in {*_OUTPUT_SUFFIXES, ".pcai"}:
+    if path.exists() or suffix_of(path).lower() in {*_OUTPUT_SUFFIXES, ".pcai"}:
         raise SettingError(f"there are several outputs, so -o must be a folder, not {output}")
     return False
 
@@ -97,17 +104,17 @@ def _sources(
 
     for given in inputs:
         if not given.is_dir():
-            yield given, (output or given.parent) / given.stem
+            yield given, (output or given.parent) / stem_of(given)
             continue
         failures_before = len(plan.failures)
         everything = files_in(given, None, recursive, omit=output, on_error=fail)
-        found = [path for path in everything if path.suffix.lower() in naming.folder_suffixes]
+        found = [path for path in everything if suffix_of(path).lower() in naming.folder_suffixes]
         plan.ignored |= {*everything} - {*found}
         if not found and len(plan.failures) == failures_before:
             hint = "" if recursive else " (--recursive looks in subfolders too)"
             fail(given, f"the folder holds no files for this command{hint}")
         for source in found:
-            yield source, (output or given) / source.parent.relative_to(given) / source.stem
+            yield source, (output or given) / source.parent.relative_to(given) / stem_of(source)
 
 
 class _Names:
@@ -161,6 +168,6 @@ class _Names:
     def _list_by_stem(folder: Path) -> dict[str, list[Path]]:
         by_stem = defaultdict(list)
         for path in folder.glob("*"):
-            if path.suffix.lower() in _OUTPUT_SUFFIXES and path.is_file():
-                by_stem[path.stem].append(path)
+            if suffix_of(path).lower() in _OUTPUT_SUFFIXES and path.is_file():
+                by_stem[stem_of(path)].append(path)
         return by_stem

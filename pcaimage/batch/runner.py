@@ -1,5 +1,6 @@
 """Sends jobs through any `concurrent.futures.Executor`, and provides the local one."""
 
+import _thread
 import logging
 import multiprocessing
 import os
@@ -15,12 +16,20 @@ from concurrent.futures import (
 )
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from multiprocessing.synchronize import Lock
 from typing import Any
 
 from pcaimage.api.jobs import Job
 from pcaimage.batch.tasks import Outcome, Task, own_the_process
 from pcaimage.errors import PcaImageError
+
+_UNWINDING_SECONDS = 30
+_at_work = threading.Lock()  # in a worker
+
+
+class ExecutorLostError(PcaImageError):
+    """No further job can run, so the batch ends."""
 
 
 def run_jobs(task: Task, jobs: Sequence[Job], executor: Executor) -> Iterator[Outcome]:
@@ -29,8 +38,11 @@ def run_jobs(task: Task, jobs: Sequence[Job], executor: Executor) -> Iterator[Ou
     for future in as_completed(futures):
         try:
             yield future.result()
+        except ExecutorLostError:
+            raise
         except Exception as error:
-            yield Outcome(futures[future], error=f"its worker failed: {error}")
+            cause = str(error) or type(error).__name__
+            yield Outcome(futures[future], error=f"its worker failed: {cause}")
 
 
 class WorkerPool(Executor):
@@ -43,10 +55,10 @@ class WorkerPool(Executor):
     def __init__(self, workers: int) -> None:
         self._feeders = ThreadPoolExecutor(workers)
         self._pools: dict[int, ProcessPoolExecutor] = {}
-        self._process_ids: dict[int, int] = {}
-        self._stopping = False
         self._context = multiprocessing.get_context("spawn")
         self._first_word = self._context.Lock()
+        # Workers stop when this pipe closes. A signal would end them on Windows with no tidying up.
+        self._lifeline, self._our_end = self._context.Pipe(duplex=False)
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         return self._feeders.submit(self._feed, function, *args, **kwargs)
@@ -55,24 +67,17 @@ class WorkerPool(Executor):
         feeder = threading.get_ident()
         try:
             if feeder not in self._pools:
-                pool = ProcessPoolExecutor(1, self._context, _start_worker, (self._first_word,))
-                self._pools[feeder] = pool
-                self._process_ids[feeder] = pool.submit(os.getpid).result()
-            if self._stopping:
-                raise PcaImageError("interrupted")
-            return self._pools[feeder].submit(function, *args, **kwargs).result()
+                given = self._first_word, self._lifeline
+                self._pools[feeder] = ProcessPoolExecutor(1, self._context, _start_worker, given)
+            return self._pools[feeder].submit(_work, function, *args, **kwargs).result()
         except (BrokenProcessPool, SystemExit) as error:
-            self._process_ids.pop(feeder, None)
             self._pools.pop(feeder).shutdown()
             raise PcaImageError("the process died (killed, or out of memory?)") from error
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._feeders.shutdown(wait=False, cancel_futures=cancel_futures)
         if cancel_futures:
-            self._stopping = True
-            for process_id in list(self._process_ids.values()):
-                with suppress(ProcessLookupError):
-                    os.kill(process_id, signal.SIGTERM)
+            self._our_end.close()
         self._feeders.shutdown(wait)
         for pool in self._pools.values():
             pool.shutdown(wait)
@@ -81,17 +86,25 @@ class WorkerPool(Executor):
         self.shutdown(cancel_futures=kind is not None)
 
 
-def _start_worker(first_word: Lock) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then stops us
+def _start_worker(first_word: Lock, lifeline: Connection) -> None:
+    for number in signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT):
+        signal.signal(number, signal.SIG_IGN)  # these are for the parent, which then stops us
     own_the_process()
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_stop_with, args=(lifeline,), daemon=True).start()
     logging.getLogger("pcaimage").addHandler(logging.StreamHandler())
     # On a first run every worker has kernels to compile, and one notice is enough.
     logging.getLogger("pcaimage.compiled").addFilter(lambda _: first_word.acquire(False))
 
 
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+def _work(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    with _at_work:
+        return function(*args, **kwargs)
+
+
+def _stop_with(lifeline: Connection) -> None:
+    """When the parent stops us or dies, let the job in hand unwind, and exit."""
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
+    _thread.interrupt_main(signal.SIGTERM)
+    _at_work.acquire(timeout=_UNWINDING_SECONDS)
     os._exit(1)

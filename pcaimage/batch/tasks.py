@@ -90,10 +90,18 @@ def collecting_notices() -> Iterator[list[str]]:
         _notices.reset(token)
 
 
+def _unwind(number: int, frame: object) -> None:
+    """Exit through the stack, which removes half-written files."""
+    if number != signal.SIGTERM:  # a closing terminal and its shell both hang up
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def own_the_process() -> None:
     """Set up a process that runs nothing but pcaimage."""
-    # Unwinding the stack removes a half-written file.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _unwind)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _unwind)
     # Importing numba makes many objects and little garbage, so searching them for cycles,
     # during the imports and again on the way out, is time wasted.
     gc.set_threshold(200_000)

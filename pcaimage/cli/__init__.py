@@ -58,6 +58,7 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run as a whole process; `main.main()` runs a command and leaves the process alone."""
         own_the_process()
+        console.own_the_streams()
         return super().__call__(*args, **kwargs)
 
 

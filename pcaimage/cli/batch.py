@@ -55,6 +55,8 @@ class Batch:
         with ExitStack() as stack:
             plan = self._plan(naming, stack)
             tally = Tally(len(plan.skipped), len(plan.ignored))
+            if plan.repeated:
+                console.print_notice(_already_there(plan.repeated))
             for outcome in plan.failures:
                 self._report(outcome, describe, tally)
             for outcome in stack.enter_context(self._outcomes(work, plan.jobs)):
@@ -146,7 +148,7 @@ class Batch:
             console.print_notice(f"{name}: {notice}")
         if outcome.error:
             console.print_error(f"{name}: {outcome.error}")
-        elif self._writes_stdout:
+        if self._writes_stdout and outcome.records:
             with Path(outcome.records[0]["output"]).open("rb") as written:
                 shutil.copyfileobj(written, sys.stdout.buffer)
             sys.stdout.flush()
@@ -157,6 +159,15 @@ class Batch:
                 target = "stdout" if self._writes_stdout else record["output"]
                 line = f"{name} -> {target}  {describe(record)}"
                 console.print_line(line, err=self._writes_stdout)
+
+
+def _already_there(outputs: list[Path]) -> str:
+    """Said before the work, since only the work can tell whether the bytes will be the same."""
+    others = f" and {len(outputs) - 1:,} more exist" if len(outputs) > 1 else " exists"
+    return (
+        f"{outputs[0]}{others} already, and a different result will be refused: "
+        "--force replaces, --skip-existing passes over"
+    )
 
 
 def batch_options(command: options.Command) -> options.Command:

@@ -1,5 +1,6 @@
 """Everything that the commands print: results on stdout; errors, notices and progress on stderr."""
 
+import io
 import json
 import logging
 import math
@@ -19,12 +20,38 @@ from pcaimage.batch.tasks import collecting_notices
 from pcaimage.wording import printable
 
 _BAR_WIDTH = 30
+_STDERR = 2
 _SETTING = re.compile(r"`(?:limits\.allowing\((\w+)=\.{3}\)|(\w+)=(\w*))`")
+
+
+def own_the_streams() -> None:
+    """Let no name that cannot be encoded, and no closed stderr, end a run."""
+    if sys.stderr is None:
+        _discard_stderr()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _discard_stderr() -> None:
+    # The descriptor is filled too: left free, it would go to an output file, and messages with it.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), _STDERR)
+    os.set_inheritable(_STDERR, True)
+    sys.stderr = sys.stderr or os.fdopen(_STDERR, "w", errors="backslashreplace")
+
+
+def _to_stderr(text: str) -> None:
+    try:
+        click.echo(text, err=True, nl=False)
+    except OSError:
+        _discard_stderr()
 
 
 def print_line(text: str, *, err: bool = False) -> None:
     erase_bar()
-    click.echo(printable(text), err=err)
+    if err:
+        _to_stderr(f"{printable(text)}\n")
+    else:
+        click.echo(printable(text))
 
 
 def print_error(text: str) -> None:
@@ -94,7 +121,7 @@ def about(name: str | os.PathLike[str]) -> Iterator[None]:
 
 def erase_bar() -> None:
     if sys.stderr.isatty():
-        click.echo("\r\x1b[K", err=True, nl=False)
+        _to_stderr("\r\x1b[K")
 
 
 @contextmanager
@@ -106,7 +133,7 @@ def progress_bar(label: str) -> Iterator[parallel.Progress]:
     def show(done: int, total: int) -> None:
         if total > 1 and sys.stderr.isatty():
             bar = ("#" * (_BAR_WIDTH * done // total)).ljust(_BAR_WIDTH, "-")
-            click.echo(f"\r{label} [{bar}] {done}/{total}\x1b[K", err=True, nl=False)
+            _to_stderr(f"\r{label} [{bar}] {done}/{total}\x1b[K")
 
     try:
         with parallel.using(progress=show):

@@ -22,6 +22,9 @@ from pcaimage.wording import counted
 )
 @options.page_option("Take this page alone, counted from 1.  [default: every page]")
 @click.option("--region", type=options.BOX, help="Decode only this box, from the top left.")
+@click.option(
+    "--salvage", is_flag=True, help="Write all that is intact in a damaged file, and list the rest."
+)
 @options.format_option
 @options.strip_option
 @batch_options

@@ -16,7 +16,17 @@ Command = Callable[..., Any]
 
 _MOST_KS = 1024
 _FORMATS = [suffix[1:] for suffix in WRITE_SUFFIXES]
-_BYTE_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+_BYTE_UNITS = {
+    "": 1,
+    "k": 10**3,
+    "m": 10**6,
+    "g": 10**9,
+    "t": 10**12,
+    "ki": 2**10,
+    "mi": 2**20,
+    "gi": 2**30,
+    "ti": 2**40,
+}
 
 
 class _Parsed(click.ParamType):
@@ -58,7 +68,7 @@ def _parse_box(text: str) -> tuple[int, int, int, int]:
 
 
 def _parse_size(text: str) -> int:
-    number, unit = _match(r"(\d+\.?\d*|\.\d+) ?([kmg]i?)?b?", text)
+    number, unit = _match(r"(\d+\.?\d*|\.\d+) ?([kmgt]i?)?b?", text)
     return int(round(float(number) * _BYTE_UNITS[unit], 3))
 
 
@@ -132,6 +142,7 @@ _LIMIT_HELP = {
     "bands": "Most bands.",
     "pages": "Most pages in a file.",
     "metadata": "Most bytes of metadata for a page.",
+    "total": "Most bytes of pixels in a file, as in 100GB.",
 }
 
 
@@ -146,7 +157,8 @@ def limit_options(command: Command) -> Command:
     limited: Command = run
     for name, text in reversed(_LIMIT_HELP.items()):
         text += f"  [default: {getattr(limits.Limits(), name):,}]"
-        limited = click.option(f"--max-{name}", type=int, metavar="N", help=text)(limited)
+        kind = BYTE_SIZE if name in ("metadata", "total") else int
+        limited = click.option(f"--max-{name}", type=kind, metavar="N", help=text)(limited)
     return limited
 
 

@@ -5,9 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pcaimage.batch.tasks import Outcome
+from pcaimage.files.sidecars import stored_bytes
 from pcaimage.wording import counted
 
-_FAILURES_NAMED = 5
+_MOST_NAMED = 5
+
+
+def some_of(names: list[str]) -> str:
+    """The first few in brackets, to follow their count."""
+    more = ", ..." if len(names) > _MOST_NAMED else ""
+    return f" ({', '.join(names[:_MOST_NAMED])}{more})" if names else ""
 
 
 @dataclass
@@ -16,6 +23,7 @@ class Tally:
     ignored: int = 0
     done: int = 0
     failed: list[str] = field(default_factory=list)
+    photographs: list[str] = field(default_factory=list)
     bytes_read: int = 0
     bytes_written: int = 0
 
@@ -28,20 +36,26 @@ class Tally:
             self.failed.append(outcome.job.name)
             return
         self.done += 1
+        self.photographs += [
+            outcome.job.name + (f" page {record['page']}" if record["pages"] > 1 else "")
+            for record in outcome.records
+            if record.get("photograph")
+        ]
         outputs = {Path(record["output"]) for record in outcome.records}
         with suppress(OSError):  # another program has moved a file on already
-            written = sum(path.stat().st_size for path in outputs)
-            self.bytes_read += outcome.job.source.stat().st_size
+            written = sum(map(stored_bytes, outputs))
+            self.bytes_read += stored_bytes(outcome.job.source)
             self.bytes_written += written
 
     def summary(self) -> str:
         text = f"{counted(self.files, 'file')}: {self.done:,} done"
         if self.skipped:
             text += f", {self.skipped:,} skipped"
-        text += f", {len(self.failed):,} failed"
-        if self.failed:
-            more = ", ..." if len(self.failed) > _FAILURES_NAMED else ""
-            text += f" ({', '.join(self.failed[:_FAILURES_NAMED])}{more})"
+        text += f", {len(self.failed):,} failed{some_of(self.failed)}"
+        if self.photographs:
+            kind = "photographs" if len(self.photographs) > 1 else "a photograph"
+            text += f"; {counted(len(self.photographs), 'page')} left alone as {kind}"
+            text += some_of(self.photographs)
         if self.ignored:
             text += f"; {counted(self.ignored, 'file')} of other kinds left alone"
         if not self.bytes_read:

@@ -3,15 +3,22 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from pcaimage.errors import FileError, PcaImageError
 from pcaimage.files.sources import PIPE, PathLike, cause
 
 _BLOCK = 2**20
+
+
+class _Staged(NamedTuple):
+    target: Path  # as it was named
+    final: Path  # with links followed, so that a link stays a link
+    partial: Path
+    file: BinaryIO
 
 
 def write_bytes(
@@ -30,69 +37,126 @@ def writing(
     None of `inputs` is ever replaced. Another file is replaced only with `force`, but finding
     the same bytes there already is no error.
     """
-    target = Path(path)
+    with writing_all([path], force=force, inputs=inputs) as (file,):
+        yield file
+
+
+@contextmanager
+def writing_all(
+    paths: Sequence[PathLike], *, force: bool = False, inputs: Iterable[PathLike] = ()
+) -> Iterator[list[BinaryIO]]:
+    """As `writing`, for a file and its companions: if one is refused, none appears."""
+    inputs, opened, staged = [*inputs], [], []
+    with _blaming(paths[0]), ExitStack() as stack:
+        for path in paths:
+            if _is_stream(path):
+                opened.append(stack.enter_context(_for_stream(path)))
+            else:
+                staged.append(stack.enter_context(_for_file(Path(path), inputs)))
+                opened.append(staged[-1].file)
+        yield opened
+        _publish(staged, force)
+
+
+def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse before the work what `writing` would refuse as it opens the file."""
+    with _blaming(path):
+        if not _is_stream(path):
+            with _for_file(Path(path), inputs):
+                pass
+
+
+def refuse_existing(path: PathLike) -> FileError:
+    return FileError(f"{path} already exists: `force=True` replaces it")
+
+
+@contextmanager
+def _blaming(path: PathLike) -> Iterator[None]:
     try:
-        if os.fspath(path) == PIPE:
-            staged = _for_stream(None)
-        elif not target.exists() or target.is_file():
-            _refuse_inputs(target, inputs)
-            staged = _for_file(target, force)
-        elif target.is_dir():
-            raise FileError(f"cannot write {target}: it is a folder")
-        else:
-            staged = _for_stream(target)  # renaming over a pipe or /dev/null would destroy it
-        with staged as file:
-            yield file
+        yield
     except PcaImageError:
         raise
     except OSError as error:
-        raise FileError(f"cannot write {target}: {cause(error)}") from error
+        raise FileError(f"cannot write {Path(path)}: {cause(error)}") from error
 
 
-def _refuse_inputs(target: Path, inputs: Iterable[PathLike]) -> None:
+def _is_stream(path: PathLike) -> bool:
+    """Renaming over a pipe or /dev/null would destroy it."""
+    target = Path(path)
+    return os.fspath(path) == PIPE or (
+        target.exists() and not (target.is_file() or target.is_dir())
+    )
+
+
+@contextmanager
+def _for_file(target: Path, inputs: Iterable[PathLike]) -> Iterator[_Staged]:
+    if target.is_dir():
+        raise FileError(f"cannot write {target}: it is a folder")
     if target.exists() and any(
         path.exists() and target.samefile(path) for path in map(Path, inputs)
     ):
         raise FileError(f"{target} is an input, which is never overwritten: choose another name")
-
-
-@contextmanager
-def _for_file(target: Path, force: bool) -> Iterator[BinaryIO]:
-    final = Path(os.path.realpath(target))  # a link stays a link
+    final = Path(os.path.realpath(target))
     partial = final.with_name(f".pcaimage-{os.urandom(8).hex()}.part")
     try:
         with partial.open("x+b") as file:
             if final.exists():  # a private file stays private
                 partial.chmod(stat.S_IMODE(final.stat().st_mode))
-            yield file
-            if final.exists() and not force:
-                if _same_content(file, final):
-                    return
-                raise FileError(f"{target} already exists: `force=True` replaces it")
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave the name without the bytes
-        partial.replace(final)
+            yield _Staged(target, final, partial, file)
     finally:
         if partial.exists():
             partial.unlink()
 
 
+def _publish(staged: list[_Staged], force: bool) -> None:
+    for each in staged:
+        each.file.flush()
+        os.fsync(each.file.fileno())  # or a power cut could leave the name without the bytes
+        each.file.close()
+    claimed = []
+    try:
+        for each in staged:
+            if force:
+                each.partial.replace(each.final)
+            elif _claim(each.partial, each.final):
+                claimed.append(each.final)
+            elif not _same_content(each.partial, each.final):
+                raise refuse_existing(each.target)
+    except BaseException:
+        for final in claimed:
+            final.unlink()
+        raise
+
+
+def _claim(partial: Path, final: Path) -> bool:
+    """Give the file its name unless that is taken, in one step that only one process can win."""
+    with suppress(OSError):
+        os.link(partial, final)
+        return True
+    try:  # the name is taken, or the file system has no hard links, like FAT
+        final.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    partial.replace(final)
+    return True
+
+
 @contextmanager
-def _for_stream(device: Path | None) -> Iterator[BinaryIO]:
+def _for_stream(path: PathLike) -> Iterator[BinaryIO]:
     import shutil
     import tempfile
 
     with tempfile.NamedTemporaryFile(prefix="pcaimage-") as file:
         yield cast(BinaryIO, file.file)
         file.seek(0)
-        with device.open("wb") if device else nullcontext(sys.stdout.buffer) as stream:
+        is_stdout = os.fspath(path) == PIPE
+        with nullcontext(sys.stdout.buffer) if is_stdout else Path(path).open("wb") as stream:
             shutil.copyfileobj(file, stream)
             stream.flush()
 
 
-def _same_content(file: BinaryIO, path: Path) -> bool:
-    if file.seek(0, os.SEEK_END) != path.stat().st_size:
+def _same_content(first: Path, second: Path) -> bool:
+    if first.stat().st_size != second.stat().st_size:
         return False
-    file.seek(0)
-    with path.open("rb") as other:
+    with first.open("rb") as file, second.open("rb") as other:
         return all(block == other.read(_BLOCK) for block in iter(lambda: file.read(_BLOCK), b""))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pcaimage.errors import FileError
 from pcaimage.files.catalogue import READ_SUFFIXES
+from pcaimage.files.sources import suffix_of
 
 
 def _refuse_folder(folder: Path, cause: str | None) -> None:
@@ -33,6 +34,6 @@ def files_in(
         found += [
             Path(folder, name)
             for name in sorted(files)
-            if not name.startswith(".") and (not suffixes or Path(name).suffix.lower() in suffixes)
+            if not name.startswith(".") and (not suffixes or suffix_of(name).lower() in suffixes)
         ]
     return found

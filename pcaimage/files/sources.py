@@ -39,6 +39,16 @@ def content(path: PathLike) -> bytes | mmap.mmap:
         return mapped(file)
 
 
+def suffix_of(path: PathLike) -> str:
+    """The suffix that names a format, which for a gzipped file has two parts, as in .nii.gz."""
+    file = Path(path)
+    return (Path(file.stem).suffix if file.suffix.lower() == ".gz" else "") + file.suffix
+
+
+def stem_of(path: PathLike) -> str:
+    return Path(path).name.removesuffix(suffix_of(path))
+
+
 def cause(error: OSError) -> str:
     """The system's words, without the number and the path."""
     words = error.strerror or str(error)

@@ -1,5 +1,6 @@
 """Arrays that may be larger than memory: they live in files, and are worked on in strips."""
 
+import errno
 import math
 import mmap
 import os
@@ -19,18 +20,31 @@ def new_pixels(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     if nbytes <= LARGEST_IN_MEMORY:
         return np.zeros(shape, dtype)
+    import shutil
     import tempfile
 
     try:
+        # Reserving too much would fill the disk for everyone before it failed.
+        if nbytes > shutil.disk_usage(tempfile.gettempdir()).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         with tempfile.TemporaryFile() as file:
-            if hasattr(os, "posix_fallocate"):  # else a full disk shows only later, as SIGBUS
-                os.posix_fallocate(file.fileno(), 0, nbytes)
+            _reserve(file.fileno(), nbytes)
             return np.memmap(file, dtype, "w+", shape=shape)
     except OSError as error:
         raise FileError(
             f"no room for {nbytes:,} bytes of pixels in {tempfile.gettempdir()} "
             f"({error.strerror}): TMPDIR chooses the folder"
         ) from error
+
+
+def _reserve(descriptor: int, nbytes: int) -> None:
+    """Where the file system can. Otherwise a disk that fills up shows only later, as SIGBUS."""
+    try:
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(descriptor, 0, nbytes)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOSYS):
+            raise
 
 
 def release(array: np.ndarray) -> None:

@@ -22,7 +22,7 @@ def touch(*names):
 
 
 def outputs(plan, ending=".pcai"):
-    return [job.output(ending).as_posix() for job in plan.jobs]
+    return [Path(job.named_output or f"{job.stem}{ending}").as_posix() for job in plan.jobs]
 
 
 def test_a_folder_gives_its_pictures_whatever_their_names():

@@ -1,10 +1,13 @@
 """The outer layer of a `.pcai` file: pages, their headers, and checksummed chunks.
 
-It needs no NumPy, so that `info` answers at once. `docs/format.md` specifies the bytes.
+Nothing is checked until it is read, so damage costs only the page or tile that holds it. This
+needs no NumPy, so that `info` answers at once. `docs/format-container.md` specifies the bytes.
 """
 
+import string
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -12,30 +15,61 @@ from typing import Any, NamedTuple
 from pcaimage import limits
 from pcaimage.codec.bitstream import wire
 from pcaimage.codec.bitstream.header import Header, header_bytes, parse_header
-from pcaimage.codec.bitstream.wire import Buffer, Reader, require
+from pcaimage.codec.bitstream.wire import CRC_BYTES, Buffer, Reader, require
 from pcaimage.errors import DamagedFileError, SettingError
 
 MAGIC = b"PCAI"
 VERSION = 2  # the newest; a file states the oldest that holds all it has
-_OFFSET = struct.Struct("<Q")
+OFFSET = struct.Struct("<Q")
+
+
+class Head(NamedTuple):
+    """A file, and where its pages lie. Every function that takes a file's bytes takes one too."""
+
+    version: int
+    pages: int
+    data: memoryview
+    size: int  # that the file should have
+    span: Callable[[int], tuple[int, int]]  # a page's first byte and its end
+    mended: dict[int, bytes]  # chunks to read in place of the file's, by their first byte
+
+    def chunk(self, start: int, end: int) -> Buffer:
+        return self.mended.get(start) or self.data[start:end]
+
+    @property
+    def shortfall(self) -> str:
+        return f"it is cut short by {self.size - len(self.data):,} bytes"
 
 
 @dataclass(frozen=True)
 class Page:
     header: Header
-    _body: Buffer
-    _ends: list[int]
+    number: int
+    bounds: list[int]  # in the file: where each tile starts, and the last one ends
+    _head: Head
 
     @property
     def tile_count(self) -> int:
-        return len(self._ends) - 1
+        return len(self.bounds) - 1
 
     def tile(self, number: int) -> Buffer:
         """A tile's bytes, once they have passed their checksum."""
-        chunk = Reader(self._body[self._ends[number] : self._ends[number + 1]])
-        data = chunk.take(len(chunk.data) - 4)
-        chunk.verify(f"tile {number + 1}")
-        return data
+        start, end = self.bounds[number : number + 2]
+        if end > len(self._head.data):
+            raise wire.damage(f"{self._head.shortfall}, and lacks {self.place(number)}")
+        chunk = self._head.chunk(start, end)
+        if not wire.is_sound(chunk):
+            raise wire.damage(f"{self.place(number)} fails its checksum")
+        return chunk[:-CRC_BYTES]
+
+    def region(self, number: int) -> tuple[int, int, int, int]:
+        """A tile's x, y, width and height."""
+        tile = self.header.tiling[number]
+        return tile.columns.start, tile.rows.start, tile.size[1], tile.size[0]
+
+    def place(self, number: int) -> str:
+        box = ",".join(map(str, self.region(number)))
+        return f"tile {number + 1} of page {self.number + 1} (region {box})"
 
 
 def page_bytes(header: Header, tiles: Sequence[bytes]) -> bytes:
@@ -45,17 +79,8 @@ def page_bytes(header: Header, tiles: Sequence[bytes]) -> bytes:
 
 def file_bytes(pages: Sequence[bytes], version: int = VERSION) -> bytes:
     *starts, size = accumulate(map(len, pages))
-    head = MAGIC + wire.numbers(version, len(pages), size) + b"".join(map(_OFFSET.pack, starts))
+    head = MAGIC + wire.numbers(version, len(pages), size) + b"".join(map(OFFSET.pack, starts))
     return b"".join([head, wire.checksum(head), *pages])
-
-
-class Head(NamedTuple):
-    """What a file says before its first page."""
-
-    version: int
-    pages: int
-    starts: Buffer
-    body: Buffer
 
 
 def read_page(data: Any, number: int) -> Page:
@@ -63,26 +88,74 @@ def read_page(data: Any, number: int) -> Page:
     head = read_head(data)
     if not (hasattr(number, "__index__") and 0 <= number < head.pages):
         raise SettingError(f"there is no page {number!r}: they are numbered 0 to {head.pages - 1}")
-    return _parse_page(head, number)
+    start, end = head.span(number)
+    page = page_at(head, number, start, end)
+    require(page.header.version <= head.version, "it holds what its format version does not have")
+    stack = page.header.metadata.stack
+    require(not stack or stack.pages == head.pages, "its axes do not fit its number of pages")
+    require(page.bounds[-1] == end, f"the tiles of page {number + 1} do not fill it")
+    return page
+
+
+def page_at(head: Head, number: int, start: int, end: int) -> Page:
+    """The page whose header starts at this byte, and lies before `end`."""
+    chunk = Reader(head.chunk(start, end))
+    try:
+        fields = Reader(chunk.sized())
+        chunk.verify("its header")
+    except DamagedFileError:
+        if end > len(head.data):
+            raise wire.damage(f"{head.shortfall}, and lacks page {number + 1}") from None
+        raise wire.damage(f"the header of page {number + 1} fails its checksum") from None
+    header = parse_header(fields)
+    sizes = (fields.number() + CRC_BYTES for _ in range(len(header.tiling)))
+    bounds = [*accumulate(sizes, initial=start + chunk.position)]
+    require(not fields.rest(), f"the header of page {number + 1} is too long")
+    return Page(header, number, bounds, head)
 
 
 def read_pages(data: Any) -> list[Page]:
+    return [*each_page(data)]
+
+
+def each_page(data: Any) -> Iterator[Page]:
+    """Each page in turn. One page's metadata may be large, so they are not held together."""
     head = read_head(data)
-    return [_parse_page(head, number) for number in range(head.pages)]
+    return (read_page(head, number) for number in range(head.pages))
 
 
 def verify(data: Any) -> None:
     """Check every checksum."""
-    for page in read_pages(data):
+    head = read_head(data)
+    _check_size(head)
+    for page in each_page(head):
         for number in range(page.tile_count):
             page.tile(number)
 
 
+def check_total(data: Any, region: Sequence[int] | None = None, page: int | None = None) -> None:
+    """Before decoding one page or all, refuse a file that would give too much, or cannot."""
+    head, total = read_head(data), 0
+    if page is None and region is None:
+        _check_size(head)
+    for stored in each_page(head) if page is None else [read_page(head, page)]:
+        total += decoded_bytes(stored.header, region)
+        limits.check_total(total)
+
+
+def decoded_bytes(header: Header, region: Sequence[int] | None = None) -> int:
+    """The size in memory of a page's pixels, or of those in a region."""
+    bits = int(header.dtype.lstrip(string.ascii_lowercase) or 8)
+    pixels = header.width * header.height
+    with suppress(TypeError, IndexError, ValueError):  # the decoder says what a region must be
+        pixels = pixels if region is None else min(int(region[2]) * int(region[3]), pixels)
+    return pixels * (header.channels + header.has_alpha) * bits // 8
+
+
 def read_head(data: Any) -> Head:
-    try:
-        file = Reader(memoryview(data).cast("B"))
-    except TypeError as error:
-        raise SettingError(f"expected a .pcai file's bytes, not {type(data).__name__}") from error
+    if isinstance(data, Head):
+        return data
+    file = Reader(as_view(data))
     if file.data[: len(MAGIC)] != MAGIC:
         raise DamagedFileError("not a .pcai file" if len(file.data) else "the file is empty")
     file.take(len(MAGIC))
@@ -92,26 +165,28 @@ def read_head(data: Any) -> Head:
             "upgrade pcaimage"
         )
     count, size = file.number(1), file.number()
-    starts = file.take(_OFFSET.size * (count - 1))
-    file.verify("its header")
+    starts = file.take(OFFSET.size * (count - 1))
+    file.verify("its head")
     limits.check_pages(count)
-    body = file.rest()
-    require(len(body) >= size, f"it is cut short by {size - len(body):,} bytes")
-    require(len(body) == size, f"it has {len(body) - size:,} bytes too many")
-    return Head(version, count, starts, body)
+
+    def bound(number: int) -> int:
+        if not 0 < number < count:
+            return file.position + (size if number else 0)
+        return file.position + OFFSET.unpack_from(starts, OFFSET.size * (number - 1))[0]
+
+    def span(number: int) -> tuple[int, int]:
+        return bound(number), bound(number + 1)
+
+    return Head(version, count, as_view(data), bound(count), span, {})
 
 
-def _parse_page(head: Head, number: int) -> Page:
-    starts, body, at = head.starts, head.body, _OFFSET.size * number
-    start = _OFFSET.unpack_from(starts, at - _OFFSET.size)[0] if number else 0
-    page = Reader(body[start : _OFFSET.unpack_from(starts, at)[0] if at < len(starts) else None])
-    fields = Reader(page.sized())
-    page.verify(f"the header of page {number + 1}")
-    header = parse_header(fields)
-    require(header.version <= head.version, "it holds what its format version does not have")
-    stack = header.metadata.stack
-    require(not stack or stack.pages == head.pages, "its axes do not fit its number of pages")
-    ends = [0, *accumulate(fields.number() + 4 for _ in range(len(header.tiling)))]
-    tiles = page.rest()
-    require(not fields.rest() and ends[-1] == len(tiles), "the tiles do not fill their page")
-    return Page(header, tiles, ends)
+def as_view(data: Any) -> memoryview:
+    try:
+        return memoryview(data).cast("B")
+    except TypeError as error:
+        raise SettingError(f"expected a .pcai file's bytes, not {type(data).__name__}") from error
+
+
+def _check_size(head: Head) -> None:
+    require(len(head.data) >= head.size, head.shortfall)
+    require(len(head.data) == head.size, f"it has {len(head.data) - head.size:,} bytes too many")

@@ -7,11 +7,17 @@ from pcaimage.errors import DamagedFileError
 
 Buffer = bytes | memoryview
 RAW_DEFLATE = -15
+CRC_BYTES = 4
+DAMAGED = "the file is damaged: "
+
+
+def damage(fault: str) -> DamagedFileError:
+    return DamagedFileError(DAMAGED + fault)
 
 
 def require(condition: object, fault: str) -> None:
     if not condition:
-        raise DamagedFileError(f"the file is damaged: {fault}")
+        raise damage(fault)
 
 
 def numbers(*values: int) -> bytes:
@@ -35,7 +41,12 @@ def sized(data: Buffer) -> bytes:
 
 
 def checksum(data: Buffer) -> bytes:
-    return zlib.crc32(data).to_bytes(4, "little")
+    return zlib.crc32(data).to_bytes(CRC_BYTES, "little")
+
+
+def is_sound(chunk: Buffer) -> bool:
+    """Whether it ends with the checksum of its other bytes."""
+    return chunk[-CRC_BYTES:] == checksum(chunk[:-CRC_BYTES])
 
 
 def inflate(data: Buffer, most: int, check_size: Callable[[int], None] | None = None) -> bytes:
@@ -84,4 +95,4 @@ class Reader:
     def verify(self, part: str) -> None:
         """Check the checksum that comes next against all the bytes before it."""
         expected = checksum(self.data[: self.position])
-        require(self.take(4) == expected, f"{part} fails its checksum")
+        require(self.take(CRC_BYTES) == expected, f"{part} fails its checksum")

@@ -12,7 +12,7 @@ import numpy as np
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides
 from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import Parameters
-from pcaimage.codec.bitstream.tiling import Tile
+from pcaimage.codec.bitstream.tiling import MOST_VALUES, Tile
 from pcaimage.codec.decoding.tile_planes import Decoded
 from pcaimage.codec.planes.shapes import CELL
 from pcaimage.codec.postfilter import MARGIN, PLANES, filter_planes
@@ -31,15 +31,18 @@ def assemble(
     numbers: Sequence[int],
     read: Callable[[Tile], Decoded],
     use: Callable[[Tile, np.ndarray, Sides], Result],
+    rows: slice | None = None,
 ) -> list[Result]:
     """Call `use(tile, pixels, sides)` for each numbered tile, on threads; pixels are (H, W, C).
 
     The post filter looks across tile borders, so that none shows. Each tile is read once, and
-    kept only until its last neighbour is finished.
+    kept only until its last neighbour is finished. Given the `rows` that are wanted, `use` gets
+    each tile cut down to the samples that hold them.
     """
     tiling, margin = header.tiling, MARGIN if parameters.filter_strength else 0
-    needs = {n: tiling.touching(tiling[n].rows, tiling[n].columns, margin) for n in numbers}
-    last_user = {needed: number for number in numbers for needed in needs[number]}
+    order = _along_the_short_side(numbers, tiling.across)
+    needs = {n: tiling.touching(tiling[n].rows, tiling[n].columns, margin) for n in order}
+    last_user = {needed: number for number in order for needed in needs[number]}
     held: dict[int, Future[Decoded]] = {needed: Future() for needed in last_user}
     results: dict[int, Result] = {}
 
@@ -57,18 +60,20 @@ def assemble(
         if margin and len(planes):
             around = [(tiling[needed], held[needed].result()) for needed in needs[number]]
             planes = _filtered(tile, planes, around, parameters.filter_strength)
-        results[number] = use(tile, to_pixels(header, parameters, tile, planes), decoded.sides)
+        part = _cut_down(header, tile, rows) if rows else tile
+        pixels = to_pixels(header, parameters, tile, planes, part)
+        results[number] = use(part, pixels, _sides_of(part, tile, decoded.sides))
         return [needed for needed in needs[number] if last_user[needed] == number]
 
     def jobs() -> Iterator[Callable[[], list[int]]]:
         unread, lag = set(held), LAG if margin else 1
-        for place in range(len(numbers) + lag):
-            for needed in needs[numbers[place]] if place < len(numbers) else ():
+        for place in range(len(order) + lag):
+            for needed in needs[order[place]] if place < len(order) else ():
                 if needed in unread:
                     unread.remove(needed)
                     yield partial(hold, needed)
             if place >= lag:
-                yield partial(finish, numbers[place - lag])
+                yield partial(finish, order[place - lag])
 
     try:
         with closing(map_tiles(lambda job: job(), list(jobs()))) as finished:
@@ -77,6 +82,31 @@ def assemble(
     finally:
         held.clear()  # a held error refers back to it, and the cycle would keep tiles in memory
     return [results[number] for number in numbers]
+
+
+def _along_the_short_side(numbers: Sequence[int], across: int) -> list[int]:
+    """A whole line of tiles is held for its neighbours, so a wide page goes column by column."""
+    is_wide = len({n % across for n in numbers}) > len({n // across for n in numbers})
+    return sorted(numbers, key=lambda number: number % across) if is_wide else [*numbers]
+
+
+def _cut_down(header: Header, tile: Tile, rows: slice) -> Tile:
+    side, top = Layout(header.method, header.patch).sample_shape(header.shape)[0], tile.rows.start
+    start, stop = rows.start - rows.start % side, rows.stop + -rows.stop % side
+    return tile._replace(rows=slice(max(start, top), min(stop, tile.rows.stop)))
+
+
+def _sides_of(part: Tile, tile: Tile, sides: Sides) -> Sides:
+    if part == tile:
+        return sides
+    rows = slice(part.rows.start - tile.rows.start, part.rows.stop - tile.rows.start)
+    if sides.alpha is not None:
+        sides = sides._replace(alpha=sides.alpha[rows])
+    if sides.invalid is None or sides.invalid_values is None:
+        return sides
+    before, within = (np.count_nonzero(sides.invalid[span]) for span in (slice(rows.start), rows))
+    values = sides.invalid_values[before : before + within]
+    return sides._replace(invalid=sides.invalid[rows], invalid_values=values)
 
 
 def surround(tile: Tile, around: list[tuple[Tile, Decoded]]) -> tuple[np.ndarray, np.ndarray]:
@@ -121,14 +151,31 @@ def _filtered(
     return filtered if len(planes) <= PLANES else np.concatenate([filtered, planes[PLANES:]])
 
 
-def to_pixels(header: Header, parameters: Parameters, tile: Tile, planes: np.ndarray) -> np.ndarray:
-    layout, shape = Layout(header.method, header.patch), (*tile.size, header.channels)
-    down, across = layout.grid(shape)
-    scores = planes.reshape(len(planes), planes.shape[1] * planes.shape[2])[:, : down * across]
-    units = parameters.basis.to_samples(scores, parameters.units.bounds(header.metadata.bits))
-    samples = parameters.units.to_samples(units).astype(header.dtype)
-    pixels = layout.from_matrix(samples.T, shape)
-    step_off_nodata(pixels, Picture(pixels, metadata=header.metadata).nodata)
+def to_pixels(
+    header: Header, parameters: Parameters, tile: Tile, planes: np.ndarray, part: Tile | None = None
+) -> np.ndarray:
+    """A tile's pixels, or those of a `part` of it that holds whole rows of samples."""
+    layout, (height, width) = Layout(header.method, header.patch), (part or tile).size
+    side, across = layout.sample_shape(header.shape)[0], layout.grid(tile.size)[1]
+    scores = planes.reshape(len(planes), planes.shape[1] * planes.shape[2])
+    bounds = parameters.units.bounds(header.metadata.bits)
+
+    def strip(top: int, count: int) -> np.ndarray:
+        shape = count, width, header.channels
+        first = ((part or tile).rows.start - tile.rows.start + top) // side * across
+        chosen = scores[:, first : first + layout.grid(shape)[0] * across]
+        units = layout.from_matrix(parameters.basis.to_samples(chosen, bounds).T, shape)
+        pixels = parameters.units.to_samples(units).astype(header.dtype)
+        step_off_nodata(pixels, Picture(pixels, metadata=header.metadata).nodata)
+        return pixels
+
+    # Tiles of long samples can be huge, and a value takes 20 bytes on its way.
+    most = max(MOST_VALUES // (side * width * header.channels), 1) * side
+    if height <= most:
+        return strip(0, height)
+    pixels = np.empty((height, width, header.channels), header.dtype)
+    for top in range(0, height, most):
+        pixels[top : top + most] = strip(top, min(most, height - top))
     return pixels
 
 

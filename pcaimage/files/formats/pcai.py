@@ -13,5 +13,5 @@ from pcaimage.files.sources import mapped
 
 @contextmanager
 def pages(file: BinaryIO) -> Iterator[list[Loader]]:
-    data = mapped(file)
-    yield [partial(decode, data, page=page) for page in range(container.read_head(data).pages)]
+    head = container.read_head(mapped(file))
+    yield [partial(decode, head, page=page) for page in range(head.pages)]
