@@ -60,19 +60,14 @@ class Survey:
                 raise
             message = "the file's head is damaged, so its pages were found by searching"
             if not found.is_numbered:
-                message += ": those after a lost page may be numbered too low"
+                message += ": those after a lost page may be numbered wrongly"
             self._add(message, 0, found.head.span(0)[0], lost=False)
             return found.head
         if (spare := len(data) - head.size) == 0:
             return head
         message = f"it has {spare:,} bytes too many" if spare > 0 else head.shortfall
         self._add(message, *sorted((head.size, len(data))), lost=False)
-        # If those bytes came or went in the middle, the index is wrong from there on.
-        if not _has_header(head, head.pages - 1) and (found := search(data, head.pages)):
-            last = found.head.pages - 1
-            if found.is_numbered and last == head.pages - 1 and _has_header(found.head, last):
-                return found.head
-        return head
+        return _realigned(head, spare)
 
     def _read_page(self, number: int) -> Page | None:
         head, name = self.head, f"page {number + 1}"
@@ -118,6 +113,19 @@ class Survey:
 
     def _add(self, message: str, start: int, end: int, **where: Any) -> None:
         self.faults.append(Fault(message=message, offset=start, bytes=end - start, **where))
+
+
+def _realigned(head: Head, spare: int) -> Head:
+    """If the bytes came or went in the middle of the file, the later pages have moved by them."""
+    kept = next((n for n in reversed(range(head.pages)) if _has_header(head, n)), -1)
+    floor = head.span(kept)[0] if kept >= 0 else 0
+
+    def moved(number: int) -> tuple[int, int]:
+        start, end = head.span(number)
+        return (start + spare, end + spare) if start + spare > floor and number > kept else (start, end)
+
+    other = head._replace(span=moved)
+    return other if any(_has_header(other, n) for n in range(kept + 1, head.pages)) else head
 
 
 def _has_header(head: Head, number: int) -> bool:

@@ -33,8 +33,8 @@ class Search(NamedTuple):
     is_numbered: bool  # False where a stretch without headers may have held more pages than one
 
 
-def search(data: memoryview, count: int | None = None) -> Search | None:
-    """A head made from the pages that can be found, of which there should be `count`.
+def search(data: memoryview) -> Search | None:
+    """A head made from the pages that can be found.
 
     Pages that have lost their headers get the bytes between their neighbours.
     """
@@ -57,16 +57,16 @@ def search(data: memoryview, count: int | None = None) -> Search | None:
     if end < len(data):
         gaps.append(len(spans))
         spans.append((end, len(data)))
-    count = count or found[0].stack_pages or stated
+    count = found[0].stack_pages or stated
     # A few stray bytes between two pages look like a lost page, until the count says otherwise.
     while count and len(spans) > count and gaps:
         narrowest = min(gaps, key=lambda at: spans[at][1] - spans[at][0])
         del spans[narrowest]
         gaps = [at - (at > narrowest) for at in gaps if at != narrowest]
-    is_numbered = not gaps or len(spans) == count or (bool(count) and len(gaps) == 1)
+    is_numbered = not gaps or len(spans) == count
     if count and len(spans) < count:
         limits.check_pages(count)
-        at = gaps[0] + 1 if gaps else len(spans)
+        at = gaps[0] + 1 if gaps and end <= len(data) else len(spans)
         spans[at:at] = [(spans[at - 1][1],) * 2] * (count - len(spans))
     version, size = max(page.version for page in found), max(end, len(data))
     head = Head(version, len(spans), data, size, spans.__getitem__, whole.mended)

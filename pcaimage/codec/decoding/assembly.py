@@ -31,17 +31,18 @@ def assemble(
     numbers: Sequence[int],
     read: Callable[[Tile], Decoded],
     use: Callable[[Tile, np.ndarray, Sides], Result],
-    rows: slice | None = None,
+    window: tuple[slice, slice] | None = None,
 ) -> list[Result]:
     """Call `use(tile, pixels, sides)` for each numbered tile, on threads; pixels are (H, W, C).
 
     The post filter looks across tile borders, so that none shows. Each tile is read once, and
-    kept only until its last neighbour is finished. Given the `rows` that are wanted, `use` gets
-    each tile cut down to the samples that hold them.
+    kept only until its last neighbour is finished. Given a `window` of rows and columns, only the
+    pixels inside it are right: `use` gets each tile cut down to those rows of samples, and no
+    neighbour is read that the window does not need.
     """
     tiling, margin = header.tiling, MARGIN if parameters.filter_strength else 0
     order = _along_the_short_side(numbers, tiling.across)
-    needs = {n: tiling.touching(tiling[n].rows, tiling[n].columns, margin) for n in order}
+    needs = {n: tiling.touching(*_inside(tiling[n], window), margin) for n in order}
     last_user = {needed: number for number in order for needed in needs[number]}
     held: dict[int, Future[Decoded]] = {needed: Future() for needed in last_user}
     results: dict[int, Result] = {}
@@ -60,7 +61,7 @@ def assemble(
         if margin and len(planes):
             around = [(tiling[needed], held[needed].result()) for needed in needs[number]]
             planes = _filtered(tile, planes, around, parameters.filter_strength)
-        part = _cut_down(header, tile, rows) if rows else tile
+        part = _cut_down(header, tile, window[0]) if window else tile
         pixels = to_pixels(header, parameters, tile, planes, part)
         results[number] = use(part, pixels, _sides_of(part, tile, decoded.sides))
         return [needed for needed in needs[number] if last_user[needed] == number]
@@ -88,6 +89,14 @@ def _along_the_short_side(numbers: Sequence[int], across: int) -> list[int]:
     """A whole line of tiles is held for its neighbours, so a wide page goes column by column."""
     is_wide = len({n % across for n in numbers}) > len({n // across for n in numbers})
     return sorted(numbers, key=lambda number: number % across) if is_wide else [*numbers]
+
+
+def _inside(tile: Tile, window: tuple[slice, slice] | None) -> tuple[slice, slice]:
+    rows, columns = (
+        slice(max(own.start, wanted.start), min(own.stop, wanted.stop))
+        for own, wanted in zip(tile[1:], window or tile[1:], strict=True)
+    )
+    return rows, columns
 
 
 def _cut_down(header: Header, tile: Tile, rows: slice) -> Tile:
