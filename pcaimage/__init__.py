@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pcaimage import parallel  # which guards a fork, from before the first slow import
 from pcaimage.errors import (
     DamagedFileError,
     FileError,
@@ -13,7 +14,7 @@ from pcaimage.errors import (
 )
 
 if TYPE_CHECKING:
-    from pcaimage import files, limits, parallel
+    from pcaimage import files, limits
     from pcaimage.api.analyzing import analyze
     from pcaimage.api.coded_arrays import compress, decompress
     from pcaimage.api.comparing import compare
@@ -61,7 +62,7 @@ _HOMES = {
     "denoise_file": "api.denoising",
     "info": "api.inspecting",
 }
-_MODULES = ("files", "limits", "parallel")
+_MODULES = ("files", "limits")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,9 +1,12 @@
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
 from PIL import ExifTags, Image
+
+import pcaimage
 
 
 @pytest.fixture
@@ -46,3 +49,25 @@ def test_help_and_info_load_no_heavy_library(run, located, program, arguments):
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "numba", "matplotlib", "multiprocessing"}
+
+
+def test_a_tree_is_checked_and_each_fault_gets_its_place(run):
+    run("compress photo.png -o in/")
+    good = Path("in/photo.pcai").read_bytes()
+    Path("in/sub").mkdir()
+    Path("in/sub/bad.PCAI").write_bytes(good[:-40] + bytes(8) + good[-32:] + b"xx")
+    assert run("info in").stdout.count("\n") == 1
+    result = run("info in -r", 1)
+    _, verdict, end, tile = result.stdout.splitlines()
+    assert verdict.startswith("in/sub/bad.PCAI") and verdict.endswith("2 faults")
+    assert end.endswith(f"at byte {len(good):,}: it has 2 bytes too many")
+    assert tile.endswith("tile 1 of page 1 (region 0,0,96,64) fails its checksum")
+    assert result.stderr.endswith("2 files: 1 good, 1 failed (in/sub/bad.PCAI)\n")
+    fine, bad = map(json.loads, run("info in -r --json", 1).stdout.splitlines())
+    assert (fine["faults"], bad["faults"][1]["region"]) == ([], [0, 0, 96, 64])
+    with pytest.raises(pcaimage.DamagedFileError, match="too many; tile 1"):
+        pcaimage.info("in/sub/bad.PCAI")
+
+
+def test_a_folder_without_archives_is_not_called_good(run):
+    assert "holds no .pcai files" in run("info .", 1).stderr

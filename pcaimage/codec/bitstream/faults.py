@@ -122,7 +122,11 @@ def _realigned(head: Head, spare: int) -> Head:
 
     def moved(number: int) -> tuple[int, int]:
         start, end = head.span(number)
-        return (start + spare, end + spare) if start + spare > floor and number > kept else (start, end)
+        return (
+            (start + spare, end + spare)
+            if start + spare > floor and number > kept
+            else (start, end)
+        )
 
     other = head._replace(span=moved)
     return other if any(_has_header(other, n) for n in range(kept + 1, head.pages)) else head
