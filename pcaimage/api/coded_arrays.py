@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from pcaimage.codec.bitstream.faults import Survey
 from pcaimage.codec.decoding.decoder import Region, decode_pages
+from pcaimage.codec.decoding.salvage import salvage_pages
 from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
 from pcaimage.picture.intake import as_pages
@@ -49,14 +51,23 @@ def compress(
 
 
 def decompress(
-    data: bytes, *, k: int | None = None, page: int | None = None, region: Region | None = None
+    data: bytes,
+    *,
+    k: int | None = None,
+    page: int | None = None,
+    region: Region | None = None,
+    salvage: bool = False,
 ) -> np.ndarray:
     """The pixels of a `.pcai` file, in the shape and dtype that went in; alpha comes last.
 
     Several pages come back as one array: a stack with its own axes, and loose pages with a
     dimension in front. `page` takes one, counted from 0. `k` uses only the first k stored
     components, and `region` is (x, y, width, height). Raises `DamagedFileError` if the bytes are
-    not as they were written.
+    not as they were written. With `salvage`, all that is intact comes back, the rest is blank, and
+    each fault is logged as a warning.
     """
-    count, pages = decode_pages(data, page=page, k=k, region=region)
+    if salvage:
+        count, pages = salvage_pages(Survey(data), page=page, k=k, region=region)
+    else:
+        count, pages = decode_pages(data, page=page, k=k, region=region)
     return np.asarray(gather(pages, count))

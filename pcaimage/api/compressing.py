@@ -129,6 +129,7 @@ class Compress:
                 input_bytes=job.source.stat().st_size,
             )
             files.write_bytes(output, encoded.data, force=job.force)
+            job.keep_time(output)
             preview = _preview(encoded.data, job, _preview_tag(settings)) if self.preview else None
             yield Compressed(input=job.name, output=output, preview=preview, **asdict(figures))
 

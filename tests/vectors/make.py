@@ -21,7 +21,7 @@ FOLDER = Path(__file__).parent
 def page_hashes(data):
     """For each page, the SHA-256 of its little-endian pixels, then its alpha."""
     hashes = []
-    for number in range(len(container.read_pages(data))):
+    for number in range(container.read_head(data).pages):
         page = decode(data, page=number)
         arrays = [array for array in (page.pixels, page.alpha) if array is not None]
         raw = b"".join(array.astype(array.dtype.newbyteorder("<")).tobytes() for array in arrays)

@@ -28,10 +28,11 @@ def decode_pages(
     data: Any, *, page: int | None = None, k: int | None = None, region: Region | None = None
 ) -> tuple[int, Iterator[Picture]]:
     """How many pages were asked for, and those pages: all, or one that then stands alone."""
+    head = container.read_head(data)
+    container.check_total(head, region, page)
     if page is not None:
-        return 1, iter([decode(data, page=page, k=k, region=region).alone()])
-    count = container.read_head(data).pages
-    return count, (decode(data, page=number, k=k, region=region) for number in range(count))
+        return 1, iter([decode(head, page=page, k=k, region=region).alone()])
+    return head.pages, (decode(head, page=n, k=k, region=region) for n in range(head.pages))
 
 
 def decode(
@@ -62,7 +63,7 @@ def decode(
     if header.lossless:
         _decode_lossless(stored, numbers, place)
     else:
-        _decode_planes(stored, numbers, k or header.k, place)
+        _decode_planes(stored, numbers, k or header.k, place, (rows, columns))
     metadata = header.metadata.cropped(columns.start, rows.start) if region else header.metadata
     return Picture(pixels.reshape(pixels.shape[: len(header.shape)]), alpha, metadata)
 
@@ -88,7 +89,9 @@ def _decode_lossless(page: Page, numbers: list[int], place: Place) -> None:
     list(map_tiles(work, numbers))
 
 
-def _decode_planes(page: Page, numbers: list[int], k: int, place: Place) -> None:
+def _decode_planes(
+    page: Page, numbers: list[int], k: int, place: Place, window: tuple[slice, slice]
+) -> None:
     header, parameters = page.header, Parameters.of(page.header)
     if k > header.k:
         logging.getLogger("pcaimage").info(f"k={k} is more than the {header.k} components stored")
@@ -96,7 +99,7 @@ def _decode_planes(page: Page, numbers: list[int], k: int, place: Place) -> None
     def read(tile: Tile) -> Decoded:
         return read_tile(page.tile(tile.number), header, parameters, tile, min(k, header.k))
 
-    assemble(header, parameters, numbers, read, place)
+    assemble(header, parameters, numbers, read, place, window)
 
 
 def _overlap(first: slice, second: slice) -> tuple[slice, slice]:
