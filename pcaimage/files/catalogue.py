@@ -41,6 +41,11 @@ class Format(NamedTuple):
     holds_photos: bool = False
 
     @property
+    def has_sidecars(self) -> bool:
+        """Whether a world file or GDAL's notes may stand beside it."""
+        return self.name in ("TIFF", "PNG", "JPEG", "WebP", "GIF", "BMP", "PNM")
+
+    @property
     def module(self) -> ModuleType:
         try:
             return import_module(f"pcaimage.files.formats.{self.name.lower()}")
@@ -214,6 +219,8 @@ def suffix_for(picture: Picture, pages: int = 1) -> str:
     # Samples of 12 bits or more are an instrument's counts, which PNG would stretch.
     needs_png = metadata.colour_chunks or metadata.text or metadata.duration is not None
     has_counts = (metadata.bits or 0) >= 12 and not needs_png
+    if metadata.home_suffix and not _objection(for_suffix(metadata.home_suffix), picture, pages):
+        return metadata.home_suffix
     if has_counts or metadata.geo_tags or metadata.nodata is not None:
         return ".tif"
     if not metadata.stack and not _objection(PNG, picture, pages):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from pcaimage import limits
 from pcaimage.errors import FileError, LimitError, PcaImageError, PictureError, SettingError
-from pcaimage.files import catalogue, sources
+from pcaimage.files import catalogue, sidecars, sources
 from pcaimage.files.sources import PathLike
 from pcaimage.picture.hushing import hushed
 
@@ -63,7 +63,11 @@ class Document(NamedTuple):
                 return replace(page, metadata=replace(page.metadata, stack=wanted.unless_plain()))
 
             return self._replace(loaders=[partial(renamed, number) for number in range(count)])
-        metadata = replace(first.metadata, colour=None, icc_profile=None, colour_chunks=())
+        metadata = first.metadata.without_bands()
+        if self.format is catalogue.TIFF:  # or it would pass for a bare array
+            metadata = replace(metadata, home_suffix=".tif")
+        if first.metadata.wavelengths or first.metadata.band_names:
+            catalogue.report_dropped(["what was said of each band, as the axes give other bands"])
         array = stacks.gather(self.pages(), count)
         return self._replace(loaders=stacks.Pages(array, wanted, metadata).loaders())
 
@@ -80,7 +84,7 @@ def read_picture(path: PathLike, page: int | None = None, *, axes: str | None = 
         if page is None and len(document.loaders) > 1:
             raise SettingError(f"it has {len(document.loaders):,} pages: `page=` chooses one")
         picture = document.page(page or 0)
-        shares_headers = page and picture.metadata.stack and picture.metadata.home_suffix
+        shares_headers = page and picture.metadata.home_suffix
         return picture.alone(page or 0, document.page(0).metadata if shares_headers else None)
 
 
@@ -106,6 +110,12 @@ def document_in(
         limits.check_pages(len(loaders))
         if not loaders:
             raise PictureError(f"this {found.name} file holds no picture that can be read")
+        path = Path(str(file.name))
+        if found.has_sidecars and (sidecars.world_file(path) or sidecars.gdal_sidecar(path)):
+            from pcaimage.files.gdal_sidecars import with_sidecars
+
+            load = loaders[0]
+            loaders[0] = lambda: with_sidecars(load(), path)
         document = Document(found, loaders)
         yield document.with_axes(axes) if axes and not is_array else document
 

@@ -30,10 +30,14 @@ def gdal_sidecar(path: Path) -> Path | None:
     return _beside(path, ".aux.xml")
 
 
+def mask_file(path: Path) -> Path | None:
+    return _beside(path, ".msk")
+
+
 def companions(path: PathLike) -> list[Path]:
     """The other files that are read with this one."""
     given = Path(path)
-    found = [*(envi_pair(given) or ()), world_file(given), gdal_sidecar(given)]
+    found = [*(envi_pair(given) or ()), world_file(given), gdal_sidecar(given), mask_file(given)]
     return [other for other in found if other and other != given]
 
 

@@ -76,9 +76,9 @@ class Stack(NamedTuple):
         return None if self.axes in ("YX", "YXC", "YXS") and not self.outer_axes else self
 
     def place_of(self, number: int) -> tuple[int, ...]:
-        """A page's index along each of the outer axes."""
-        shape = self.outer_shape
-        return tuple(number // math.prod(shape[i + 1 :]) % n for i, n in enumerate(shape))
+        """A page's index along each axis; 0 for its own."""
+        lengths = [count or 1 for count in self.counts]
+        return tuple(number // math.prod(lengths[i + 1 :]) % n for i, n in enumerate(lengths))
 
     def of_one_page(self) -> "Stack | None":
         return Stack(self.page_axes, (0,) * len(self.page_axes)).unless_plain()

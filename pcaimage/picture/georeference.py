@@ -1,18 +1,99 @@
 """GeoTIFF tags, and how they stay true for a part of their picture."""
 
+import re
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 _TIE_POINTS, _TRANSFORMATION, _RPC = 33922, 34264, 50844
-GDAL_NOTES = 42112
+_SCALE, _KEYS, _KEY_NUMBERS, _KEY_TEXT, GDAL_NOTES = 33550, 34735, 34736, 34737, 42112
+_MODEL_KEY, _RASTER_KEY, _GEOGRAPHIC_KEY, _PROJECTED_KEY, _CITATION_KEY = (
+    1024,
+    1025,
+    2048,
+    3072,
+    3073,
+)
+_PROJECTED, _GEOGRAPHIC, _USER_DEFINED, _AREA, _POINT = 1, 2, 32767, 1, 2
+_WKT_LABEL = "ESRI PE String = "  # under which GDAL and ArcGIS find a system written out
 # TIFF's codes for text, 16-bit and double values, which are all that GeoTIFF and GDAL use.
 ASCII, SHORT, DOUBLE = 2, 3, 12
+
+
+# GDAL's order: the corner's x, its steps along a row and down a column, then the same for y.
+Transform = Sequence[float]
 
 
 class GeoTag(NamedTuple):
     code: int
     type: int
     value: bytes  # little-endian
+
+
+def is_placed(tags: tuple[GeoTag, ...]) -> bool:
+    return any(tag.code in (_TIE_POINTS, _TRANSFORMATION) for tag in tags)
+
+
+def transform_of(tags: tuple[GeoTag, ...]) -> Transform | None:
+    matrix, scale, tie = (_doubles(tags, code) for code in (_TRANSFORMATION, _SCALE, _TIE_POINTS))
+    if len(matrix) == 16:
+        a, b, _, x, d, e, _, y = matrix[:8]
+    elif len(scale) >= 2 and len(tie) >= 6:
+        a, b, d, e = scale[0], 0.0, 0.0, -scale[1]
+        x, y = tie[3] - tie[0] * a, tie[4] - tie[1] * e
+    else:
+        return None
+    half = 0.5 * (_keys(tags).get(_RASTER_KEY) == _POINT)
+    return x - half * (a + b), a, b, y - half * (d + e), d, e
+
+
+def placed(tags: tuple[GeoTag, ...], transform: Transform) -> tuple[GeoTag, ...]:
+    """The tags, with this place on the map instead of any that they gave."""
+    x, a, b, y, d, e = transform
+    half = 0.5 * (_keys(tags).get(_RASTER_KEY) == _POINT)
+    x, y = x + half * (a + b), y + half * (d + e)
+    new: dict[int, tuple[float, ...]] = {_SCALE: (a, -e, 0), _TIE_POINTS: (0, 0, 0, x, y, 0)}
+    if b or d or e > 0:
+        new = {_TRANSFORMATION: (a, b, 0, x, d, e, 0, y, 0, 0, 0, 0, 0, 0, 0, 1)}
+    kept = (tag for tag in tags if tag.code not in (_SCALE, _TIE_POINTS, _TRANSFORMATION))
+    return (*(GeoTag(c, DOUBLE, struct.pack(f"<{len(v)}d", *v)) for c, v in new.items()), *kept)
+
+
+def epsg_of(tags: tuple[GeoTag, ...]) -> int | None:
+    keys = _keys(tags)
+    code = keys.get(_PROJECTED_KEY if keys.get(_MODEL_KEY) == _PROJECTED else _GEOGRAPHIC_KEY)
+    return None if code == _USER_DEFINED else code
+
+
+def in_system(tags: tuple[GeoTag, ...], wkt: str) -> tuple[GeoTag, ...]:
+    """The tags, with the coordinate system that this well-known text describes."""
+    keys = [(_RASTER_KEY, 0, 1, _keys(tags).get(_RASTER_KEY, _AREA))]
+    new = []
+    named = re.fullmatch(r'(PROJ|GEOG).*"EPSG", *"?(\d{4,5})"?\]\]', wkt, re.DOTALL)
+    if named and int(named[2]) < _USER_DEFINED:
+        model, key = (
+            (_PROJECTED, _PROJECTED_KEY) if named[1] == "PROJ" else (_GEOGRAPHIC, _GEOGRAPHIC_KEY)
+        )
+        keys += [(_MODEL_KEY, 0, 1, model), (key, 0, 1, int(named[2]))]
+    else:
+        text = f"{_WKT_LABEL}{wkt}|".encode()[:0xFFFF]
+        keys += [(_MODEL_KEY, 0, 1, _USER_DEFINED), (_CITATION_KEY, _KEY_TEXT, len(text), 0)]
+        new.append(GeoTag(_KEY_TEXT, ASCII, text + b"\0"))
+    directory = b"".join(struct.pack("<4H", *key) for key in [(1, 1, 0, len(keys)), *sorted(keys)])
+    kept = (tag for tag in tags if tag.code not in (_KEYS, _KEY_NUMBERS, _KEY_TEXT))
+    return (*kept, GeoTag(_KEYS, SHORT, directory), *new)
+
+
+def _doubles(tags: tuple[GeoTag, ...], code: int) -> tuple[float, ...]:
+    data = next((tag.value for tag in tags if tag[:2] == (code, DOUBLE)), b"")
+    return struct.unpack(f"<{len(data) // 8}d", data)
+
+
+def _keys(tags: tuple[GeoTag, ...]) -> dict[int, int]:
+    """Those whose value is a single number."""
+    data = next((tag.value for tag in tags if tag[:2] == (_KEYS, SHORT)), b"")
+    entries = struct.iter_unpack("<4H", data[8 : len(data) // 8 * 8])
+    return {key: value for key, place, _, value in entries if not place}
 
 
 def without_notes(tags: tuple[GeoTag, ...]) -> tuple[GeoTag, ...]:

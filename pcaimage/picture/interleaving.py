@@ -39,6 +39,14 @@ def interleaved(picture: Picture) -> np.ndarray:
     return storage.contiguous(channels[..., 0] if channels.shape[2:] == (1,) else channels)
 
 
+def bands_first(channels: np.ndarray) -> np.ndarray:
+    """(H, W, C) as a contiguous (C, H, W), in one pass over a file-backed array."""
+    planes = storage.new_pixels((channels.shape[2], *channels.shape[:2]), channels.dtype)
+    for rows in storage.strips(channels, planes):
+        planes[:, rows] = np.moveaxis(channels[rows], 2, 0)
+    return planes
+
+
 def rescaled(values: np.ndarray, white: int, dtype: DTypeLike) -> np.ndarray:
     """Values from 0 to `white`, stretched over the whole range of uint8 or uint16."""
     top = 256 ** np.dtype(dtype).itemsize - 1

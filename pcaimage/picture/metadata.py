@@ -23,7 +23,8 @@ class Cut(NamedTuple):
 
     left: int = 0
     top: int = 0
-    axes: str = ""  # those that ran across pages, if the page was taken out of a stack
+    page: int | None = None  # its number, if it was taken out of its file
+    axes: str = ""  # of the stack that it was in
     place: tuple[int, ...] = ()  # its index along each of them
 
 
@@ -49,9 +50,10 @@ class Metadata:
     bad_bands: tuple[int, ...] = ()  # counted from 0; the file says that they hold no signal
     scaling: tuple[float, float] | None = None  # a sample means sample * scale + offset
     is_verbatim: bool = False  # flags, labels or uncertainties, whose values must not change
-    # A TIFF's samples in their order, where that is unusual: R, G, B, A for alpha, a dot for
-    # data, and a last M where the alpha is a mask on a page of its own.
+    # A TIFF's samples in their order, where that is unusual: RGB or cmyk, A for alpha, a dot
+    # for data, and a last M where the alpha is a mask on a page of its own.
     sample_roles: str | None = None
+    is_planar: bool = False  # a TIFF stored the bands one after the other
     home_suffix: str | None = None  # of the format that the page goes back to by default
     # What only that format can hold, by name. Those of a stack are on its first page alone.
     headers: tuple[tuple[str, bytes], ...] = ()
@@ -65,6 +67,10 @@ class Metadata:
 
     def header(self, name: str) -> bytes | None:
         return dict(self.headers).get(name)
+
+    def roles_fit(self, bands: int, has_alpha: bool) -> bool:
+        roles = self.sample_roles or "." * bands + "A" * has_alpha
+        return (len(roles), len(roles.replace("A", "").rstrip("M"))) == (bands + has_alpha, bands)
 
     def stripped(self) -> "Metadata":
         """Only what is needed to read the samples rightly: no text, and no place on the map."""
@@ -83,12 +89,15 @@ class Metadata:
 
     def alone(self, number: int = 0, first: "Metadata | None" = None) -> "Metadata":
         """For page `number`, taken out of the file whose first page has the metadata `first`."""
-        if not (self.stack and self.stack.outer_axes):
-            return self
-        headers = tuple((dict(first.headers if first else ()) | dict(self.headers)).items())
-        place = {"axes": self.stack.outer_axes, "place": self.stack.place_of(number)}
-        cut = (self.cut or Cut())._replace(**place) if headers else None  # type: ignore[arg-type]
-        return replace(self, stack=self.stack.of_one_page(), headers=headers, cut=cut)
+        stack = self.stack if self.stack and self.stack.outer_axes else None
+        shared = first.headers if first and (stack or self.home_suffix == ".tif") else ()
+        headers, cut = tuple((dict(shared) | dict(self.headers)).items()), self.cut
+        if headers and (stack or self.home_suffix == ".tif") and (cut is None or cut.page is None):
+            place = (stack.axes, stack.place_of(number)) if stack else ("", ())
+            cut = Cut(*(cut or Cut())[:2], number, *place)
+        return replace(
+            self, stack=self.stack and self.stack.of_one_page(), headers=headers, cut=cut
+        )
 
     def cropped(
         self,
@@ -104,7 +113,7 @@ class Metadata:
         geo_tags = tuple(georeference.shifted(tag, left, top) for tag in self.geo_tags)
         cut = self.cut or Cut()
         cut = cut._replace(left=cut.left + left, top=cut.top + top)
-        part = replace(self, geo_tags=geo_tags, cut=cut if self.headers else None)
+        part = replace(self, geo_tags=geo_tags, cut=cut if self.home_suffix else None)
         if size is None or whole is None or size == whole:
             return part
         return part.moved(regions.Move.crop(left, top, size, whole))
@@ -115,6 +124,19 @@ class Metadata:
             self,
             exif=self.exif and regions.moved_exif(self.exif, move),
             xmp=self.xmp and regions.moved_xmp(self.xmp, move),
+        )
+
+    def without_bands(self) -> "Metadata":
+        """For the same values when another axis gives the bands."""
+        plain = replace(self, colour=None, icc_profile=None, colour_chunks=(), sample_roles=None)
+        return replace(
+            plain,
+            geo_tags=georeference.without_notes(self.geo_tags),
+            wavelengths=(),
+            wavelength_unit=None,
+            band_names=(),
+            bad_bands=(),
+            is_planar=False,
         )
 
     def for_new_bands(self, names: Iterable[str] = ()) -> "Metadata":

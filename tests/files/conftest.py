@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
 from PIL.TiffImagePlugin import IFDRational
 
 from pcaimage import files
+from pcaimage.codec.bitstream import records
 from pcaimage.picture import storage
 
 
@@ -31,6 +34,33 @@ def rewritten(tmp_path):
         return list(files.read_pages(tmp_path / f"out{suffix}"))
 
     return rewrite
+
+
+@pytest.fixture
+def copied(tmp_path):
+    """Copies a file as `compress` and `decompress` would, but without coding its pixels."""
+
+    def copy(source, name="out", *, page=None, corner=None, axes=None, change=lambda page: page):
+        pages = [
+            replace(p, metadata=records.from_bytes(records.to_bytes(p.metadata)))
+            for p in files.read_pages(source, axes=axes)
+        ]
+        if corner:
+            pages = [from_corner(each, *corner) for each in pages]
+        if page is not None:
+            pages = [pages[page].alone(page, pages[0].metadata)]
+        pages = [*map(change, pages)]
+        target = tmp_path / (name if "." in name else name + files.suffix_for(pages[0], len(pages)))
+        files.write_pages(target, pages, force=True)
+        return target
+
+    return copy
+
+
+def from_corner(page, left, top):
+    pixels = page.pixels[top:, left:]
+    metadata = page.metadata.cropped(left, top, pixels.shape[1::-1], page.pixels.shape[1::-1])
+    return type(page)(pixels, None if page.alpha is None else page.alpha[top:, left:], metadata)
 
 
 @pytest.fixture(scope="session")

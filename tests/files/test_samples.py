@@ -114,6 +114,7 @@ def test_every_valid_sample_is_read_rightly_and_written_whole(sample_files, rewr
             np.testing.assert_array_equal(new.alpha, old.alpha, strict=True)
             before, after = old.metadata.describe(), new.metadata.describe()
             before.pop("EXIF", None)  # a TIFF lays it out anew
+            before.pop("headers", None)  # and rewrites these
             assert before.items() <= after.items()
 
 

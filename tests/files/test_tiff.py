@@ -5,7 +5,7 @@ from PIL import Image
 
 from pcaimage import LimitError, PictureError, files, limits
 from pcaimage.codec.bitstream import bilevel
-from pcaimage.files.formats import tiff
+from pcaimage.files.formats import tiff_writing
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 
@@ -114,7 +114,7 @@ def test_a_one_bit_page_is_written_as_group_4(path, photo):
 
 
 def test_a_large_output_is_bigtiff(monkeypatch, noise, rewritten, tmp_path, camera_exif):
-    monkeypatch.setattr(tiff, "_LARGEST_CLASSIC", 100)
+    monkeypatch.setattr(tiff_writing, "_LARGEST_CLASSIC", 100)
     page = Picture(noise((8, 8)), None, Metadata(exif=camera_exif.tobytes()[6:]))
     assert all("GPS" in back.metadata.describe() for back in rewritten(".tif", page, page))
     assert (tmp_path / "out.tif").read_bytes().startswith(b"II+")

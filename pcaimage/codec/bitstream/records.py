@@ -23,11 +23,10 @@ def version_for(metadata: Metadata) -> int:
 
 def fits_bands(metadata: Metadata, bands: int, has_alpha: bool) -> bool:
     """Whether what is said band by band is said of this many."""
-    roles = metadata.sample_roles or "." * bands + "A" * has_alpha
     return (
         {len(metadata.wavelengths), len(metadata.band_names)} <= {0, bands}
         and max(metadata.bad_bands, default=0) < bands
-        and (len(roles), len(roles.replace("A", "").rstrip("M"))) == (bands + has_alpha, bands)
+        and metadata.roles_fit(bands, has_alpha)
     )
 
 
@@ -176,15 +175,21 @@ def _unpack_header(payload: bytes) -> tuple[str, bytes]:
 
 
 def _pack_cut(cut: Cut) -> bytes:
-    return wire.sized(cut.axes.encode()) + wire.numbers(cut.left, cut.top, *cut.place)
+    page = 0 if cut.page is None else cut.page + 1
+    return (
+        wire.numbers(cut.left, cut.top, page)
+        + wire.sized(cut.axes.encode())
+        + wire.numbers(*cut.place)
+    )
 
 
 def _unpack_cut(payload: bytes) -> Cut:
     reader = wire.Reader(payload)
+    left, top, page = reader.number(), reader.number(), reader.number()
     axes = bytes(reader.sized()).decode("ascii")
-    cut = Cut(reader.number(), reader.number(), axes, tuple(reader.number() for _ in axes))
+    place = tuple(reader.number() for _ in axes)
     _require(not reader.rest())
-    return cut
+    return Cut(left, top, page - 1 if page else None, axes, place)
 
 
 _COLOURS = (None, "grey", "rgb", "cmyk", "bands")
@@ -212,10 +217,11 @@ _RECORDS = {
     17: _series("bad_bands", "I"),
     18: _Record("scaling", lambda pair: struct.pack("<dd", *pair), _unpack_scaling),
     19: _Record("is_verbatim", lambda _: b"", _unpack_flag),
-    20: _word("sample_roles", r"(RGB|\.)[.A]*M?"),
+    20: _word("sample_roles", r"(RGB|cmyk|\.)\.*(A\.*|M)?"),
     21: _word("home_suffix", "|".join(map(re.escape, HOME_SUFFIXES))),
     22: _Record("headers", lambda h: h[0].encode() + b"\0" + h[1], _unpack_header, True),
     23: _Record("cut", _pack_cut, _unpack_cut),
+    24: _Record("is_planar", lambda _: b"", _unpack_flag),
 }
 
 

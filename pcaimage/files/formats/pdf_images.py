@@ -41,15 +41,18 @@ def replace(stream: pikepdf.Object, before: Picture, after: Picture) -> bool:
         raise SettingError(f"PDF cannot hold {after.pixels.dtype} samples: use .tif")
     image = pikepdf.PdfImage(stream)  # type: ignore[arg-type]
     space = pdf_samples.space_of(stream)
-    budget = len(stream.read_raw_bytes()) * _GROWTH
+    height, width = after.pixels.shape[:2]
+    growth = height * width / (image.height * image.width)  # straightening may enlarge a page
+    budget = len(stream.read_raw_bytes()) * _GROWTH * growth
     is_bilevel, was_bilevel = after.pixels.dtype == bool, before.pixels.dtype == bool
     unlimited = is_bilevel and not was_bilevel
     if "/JBIG2Decode" in image.filters:
-        unlimited = np.mean(before.pixels != after.pixels) > _WORTH_LEAVING_JBIG2
+        unlimited = growth != 1 or np.mean(before.pixels != after.pixels) > _WORTH_LEAVING_JBIG2
     codings = _codings(stream, before, after, budget)
     coded = next((coded for coded in codings if unlimited or len(coded.data) <= budget), None)
     if coded is None:
         return False
+    stream.Height, stream.Width = height, width
     if not image.image_mask:
         keeps_space = after.bands == space.bands and not is_bilevel
         base = space.base if keeps_space else pdf_samples.DEVICE_SPACES[after.bands]
@@ -82,7 +85,10 @@ def _codings(
         yield from _jpeg(picture, budget, deflated="/FlateDecode" in filters)
     elif coded := pdf_samples.jpeg_2000_of(stream):
         # A reversible file may have been cut to a rate: it was whole if it is as large as that.
-        is_whole = coded.is_reversible and len(_jpeg_2000(before).data) <= budget
+        is_whole = (
+            coded.is_reversible
+            and len(_jpeg_2000(before).data) <= len(stream.read_raw_bytes()) * _GROWTH
+        )
         yield _jpeg_2000(picture, None if is_whole else budget)
     else:
         yield _flate(pixels, picture.bands, predicted=True)

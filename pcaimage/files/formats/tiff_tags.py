@@ -2,7 +2,6 @@
 
 import json
 import math
-from contextlib import suppress
 from numbers import Rational
 from typing import Any, BinaryIO
 
@@ -10,8 +9,8 @@ import numpy as np
 import tifffile
 
 from pcaimage import limits
+from pcaimage.files.formats import imagej, ome
 from pcaimage.picture import exif
-from pcaimage.picture.axes import Stack
 from pcaimage.picture.georeference import ASCII, DOUBLE, SHORT, GeoTag
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.pillow_images import valid_dpi
@@ -60,12 +59,12 @@ def to_metadata(file: BinaryIO, page: tifffile.TiffPage) -> Metadata:
     )
 
 
-def dropped(page: tifffile.TiffPage) -> list[str]:
+def dropped(page: tifffile.TiffPage, kept: tuple[int, ...]) -> list[str]:
     """The names of the tags that Metadata has no place for."""
     return [
         tag.name
         for tag in page.tags
-        if (tag.code > _LAST_STRUCTURAL and tag.code not in (*_KEPT, *_ALSO_STRUCTURAL))
+        if (tag.code > _LAST_STRUCTURAL and tag.code not in (*_KEPT, *kept, *_ALSO_STRUCTURAL))
         or (tag.code in _COLORIMETRY and _ICC_PROFILE not in page.tags)
     ]
 
@@ -111,27 +110,6 @@ def write_options(file: BinaryIO, metadata: Metadata, bigtiff: bool) -> dict[str
     return options
 
 
-def describe_stack(options: dict[str, Any], stack: Stack, page_shape: tuple[int, ...]) -> None:
-    """Add tifffile's note of shape and axes to a first page's `write_options`.
-
-    ImageJ's and OME's descriptions hold the axes already.
-    """
-    tags = options["extratags"]
-    held = next((tag for tag in tags if tag[0] == _DESCRIPTION), None)
-    text = held[3].rstrip(b"\0 \r\n") if held else b""
-    is_described = text.startswith(b"ImageJ=") or text.endswith(b"OME>")
-    if is_described and "R" not in stack.axes:  # OME lists regions as separate images
-        return
-    notes = {}
-    with suppress(ValueError):
-        if text.startswith(b"{"):
-            notes = json.loads(text)
-            tags.remove(held)
-    axes = (stack.outer_axes + "YX" + stack.band_axis)[: len(stack.outer_shape) + len(page_shape)]
-    notes |= {"shape": [*stack.outer_shape, *page_shape], "axes": axes}
-    tags.append((_DESCRIPTION, ASCII, 0, json.dumps(notes)))
-
-
 def _dpi(tags: tifffile.TiffTags) -> tuple[float, float] | None:
     inches = exif.INCHES_PER_UNIT.get(tags.valueof(exif.RESOLUTION_UNIT, 2))
     ratios = [tags.valueof(code) for code in (exif.X_RESOLUTION, exif.Y_RESOLUTION)]
@@ -159,6 +137,10 @@ def _exif(file: BinaryIO, page: tifffile.TiffPage) -> bytes | None:
     tags = exif.read_directory(file, page.offset, wanted)
     if page.software == "tifffile.py":  # says how the file was laid out, not who made the picture
         tags.pop(_SOFTWARE, None)
+    text = tags[_DESCRIPTION].value if _DESCRIPTION in tags else None
+    start = text.encode("latin-1") if isinstance(text, str) else b""
+    if ome.is_ome(start) or imagej.is_imagej(start):  # those are kept as headers
+        del tags[_DESCRIPTION]
     if page.is_shaped and _DESCRIPTION in tags:
         # tifffile's note on the array's shape would be wrong for the page as we write it.
         description = tags.pop(_DESCRIPTION).value
