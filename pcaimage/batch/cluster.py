@@ -12,6 +12,7 @@ from pcaimage.batch.runner import ExecutorLostError
 from pcaimage.errors import FileError, SettingError
 
 _CONNECT_SECONDS = 10
+_CLOSE_SECONDS = 1
 _WATCH_SECONDS = 0.2
 
 
@@ -24,14 +25,20 @@ def cluster_executor(address: str) -> Iterator[Executor]:
         raise SettingError(
             "--scheduler needs Dask: run pip install '.[dask]' in your clone of pcaimage"
         ) from error
+    for name in "distributed", "distributed.client":  # we say what failed, in one line
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise FileError(f"no Dask scheduler answers at {address}") from error
-    with client, _Watched(client, address) as executor:
-        if not client.nthreads():
-            logging.getLogger("pcaimage").warning("waiting for a worker to join %s", address)
-        yield executor
+    try:
+        with _Watched(client, address) as executor:
+            if not client.nthreads():
+                logging.getLogger("pcaimage").warning("waiting for a worker to join %s", address)
+            yield executor
+    finally:
+        with suppress(TimeoutError):  # it is still calling a scheduler that has gone
+            client.close(timeout=_CLOSE_SECONDS)
 
 
 class _Watched(Executor):

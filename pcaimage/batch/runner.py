@@ -1,10 +1,10 @@
 """Sends jobs through any `concurrent.futures.Executor`, and provides the local one."""
 
-import _thread
 import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import (
@@ -15,7 +15,7 @@ from concurrent.futures import (
     as_completed,
 )
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.synchronize import Lock
 from typing import Any
@@ -23,9 +23,7 @@ from typing import Any
 from pcaimage.api.jobs import Job
 from pcaimage.batch.tasks import Outcome, Task, own_the_process
 from pcaimage.errors import PcaImageError
-
-_UNWINDING_SECONDS = 30
-_at_work = threading.Lock()  # in a worker
+from pcaimage.files import atomic
 
 
 class ExecutorLostError(PcaImageError):
@@ -56,7 +54,8 @@ class WorkerPool(Executor):
         self._feeders = ThreadPoolExecutor(workers)
         self._pools: dict[int, ProcessPoolExecutor] = {}
         self._context = multiprocessing.get_context("spawn")
-        self._first_word = self._context.Lock()
+        with _deaf_to_hang_ups():  # so is the helper process that the first lock starts
+            self._first_word = self._context.Lock()
         # Workers stop when this pipe closes. A signal would end them on Windows with no tidying up.
         self._lifeline, self._our_end = self._context.Pipe(duplex=False)
 
@@ -69,7 +68,7 @@ class WorkerPool(Executor):
             if feeder not in self._pools:
                 given = self._first_word, self._lifeline
                 self._pools[feeder] = ProcessPoolExecutor(1, self._context, _start_worker, given)
-            return self._pools[feeder].submit(_work, function, *args, **kwargs).result()
+            return self._pools[feeder].submit(function, *args, **kwargs).result()
         except (BrokenProcessPool, SystemExit) as error:
             self._pools.pop(feeder).shutdown()
             raise PcaImageError("the process died (killed, or out of memory?)") from error
@@ -86,6 +85,18 @@ class WorkerPool(Executor):
         self.shutdown(cancel_futures=kind is not None)
 
 
+@contextmanager
+def _deaf_to_hang_ups() -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _start_worker(first_word: Lock, lifeline: Connection) -> None:
     for number in signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)  # these are for the parent, which then stops us
@@ -96,15 +107,9 @@ def _start_worker(first_word: Lock, lifeline: Connection) -> None:
     logging.getLogger("pcaimage.compiled").addFilter(lambda _: first_word.acquire(False))
 
 
-def _work(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    with _at_work:
-        return function(*args, **kwargs)
-
-
 def _stop_with(lifeline: Connection) -> None:
-    """When the parent stops us or dies, let the job in hand unwind, and exit."""
+    """Exit when the parent stops us or dies."""
     with suppress(EOFError, OSError):
         lifeline.recv_bytes()
-    _thread.interrupt_main(signal.SIGTERM)
-    _at_work.acquire(timeout=_UNWINDING_SECONDS)
+    atomic.abandon_all()
     os._exit(1)

@@ -12,6 +12,7 @@ from pcaimage.errors import FileError, PcaImageError
 from pcaimage.files.sources import PIPE, PathLike, cause
 
 _BLOCK = 2**20
+_unfinished: dict[Path, BinaryIO] = {}
 
 
 class _Staged(NamedTuple):
@@ -66,6 +67,14 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
                 pass
 
 
+def abandon_all() -> None:
+    """Remove what any thread is writing, in a process that is about to exit without unwinding."""
+    for partial, file in [*_unfinished.items()]:
+        with suppress(OSError):
+            file.close()  # Windows removes no open file
+        partial.unlink(missing_ok=True)
+
+
 def refuse_existing(path: PathLike) -> FileError:
     return FileError(f"{path} already exists: `force=True` replaces it")
 
@@ -100,12 +109,14 @@ def _for_file(target: Path, inputs: Iterable[PathLike]) -> Iterator[_Staged]:
     partial = final.with_name(f".pcaimage-{os.urandom(8).hex()}.part")
     try:
         with partial.open("x+b") as file:
+            _unfinished[partial] = file
             if final.exists():  # a private file stays private
                 partial.chmod(stat.S_IMODE(final.stat().st_mode))
             yield _Staged(target, final, partial, file)
     finally:
-        if partial.exists():
+        with suppress(OSError):  # it has its final name, or was never made
             partial.unlink()
+        _unfinished.pop(partial, None)
 
 
 def _publish(staged: list[_Staged], force: bool) -> None:

@@ -4,13 +4,17 @@ import errno
 import math
 import mmap
 import os
+import pickle
+import weakref
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pcaimage.errors import FileError
 
+Value = TypeVar("Value")
 LARGEST_IN_MEMORY = 128 * 2**20
 STRIP_BYTES = 4 * 2**20
 
@@ -45,6 +49,20 @@ def _reserve(descriptor: int, nbytes: int) -> None:
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOSYS):
             raise
+
+
+def parked(value: Value) -> Callable[[], Value]:
+    """Put arrays aside in a nameless temporary file. The function that is returned fetches them."""
+    import tempfile
+
+    def fetch() -> Value:
+        file.seek(0)
+        return pickle.load(file)
+
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as `fetch`)
+    weakref.finalize(fetch, file.close)
+    pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
+    return fetch
 
 
 def release(array: np.ndarray) -> None:

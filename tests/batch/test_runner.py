@@ -1,12 +1,17 @@
 import logging
 import os
+import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import pytest
 
 from pcaimage import PictureError, limits
 from pcaimage.api.jobs import Job
 from pcaimage.batch.runner import WorkerPool, run_jobs
 from pcaimage.batch.tasks import Task
+from pcaimage.files import atomic
 
 
 def act_as_named(job):
@@ -56,3 +61,21 @@ def test_workers_announce_a_first_run_once(capfd):
     with WorkerPool(2) as pool:
         assert not any(done.error for done in run_jobs(Task(announce_compiling), jobs, pool))
     assert capfd.readouterr().err.count("First run") == 1
+
+
+def write_for_ever(path):
+    with atomic.writing(path):
+        while True:
+            time.sleep(0.01)
+
+
+def test_a_stopped_worker_tidies_up(tmp_path, monkeypatch):
+    # On Windows, any signal ends a process at once.
+    monkeypatch.setattr(os, "kill", lambda process, _, kill=os.kill: kill(process, signal.SIGKILL))
+    with pytest.raises(KeyboardInterrupt), WorkerPool(1) as pool:
+        future = pool.submit(write_for_ever, tmp_path / "out")
+        while not any(tmp_path.iterdir()) and not future.done():
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+    assert "died" in str(future.exception())
+    assert not any(tmp_path.iterdir())

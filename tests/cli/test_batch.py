@@ -18,8 +18,9 @@ import pytest
 from PIL import Image
 
 import pcaimage
+from pcaimage import parallel
 from pcaimage.batch import cluster
-from pcaimage.cli import main
+from pcaimage.cli import console, main
 
 
 @pytest.fixture
@@ -114,16 +115,16 @@ def test_a_killed_worker_fails_one_file_at_most(many, start, program):
     assert "the process died" in errors
 
 
-@pytest.mark.parametrize("how", ["ctrl-c", "terminate"])
+@pytest.mark.parametrize("how", ["ctrl-c", "hang-up", "terminate"])
 def test_an_interrupted_batch_leaves_whole_files_and_no_process(many, start, program, how):
     process = start(*program, "compress", "in", "-o", "out", "-j", "2", text=True)
     process.stdout.readline()
     workers = workers_of(process)
-    os.killpg(process.pid, signal.SIGINT) if how == "ctrl-c" else process.terminate()
+    number = {"ctrl-c": signal.SIGINT, "hang-up": signal.SIGHUP, "terminate": signal.SIGTERM}[how]
+    (os.kill if how == "terminate" else os.killpg)(process.pid, number)
     _, errors = process.communicate()
-    assert (process.returncode, errors) == (
-        (130, "Error: interrupted\n") if how == "ctrl-c" else (143, "")
-    )
+    assert process.returncode == 128 + number
+    assert errors == ("Error: interrupted\n" if how == "ctrl-c" else "")
     assert 0 < whole_outputs() < many
     assert not any(worker.is_running() for worker in workers)
 
@@ -173,21 +174,28 @@ def test_the_shell_completes_commands_and_choices(monkeypatch, capsys):
         assert capsys.readouterr().out.split() == [f"plain,{expected}"]
 
 
-def test_a_dask_cluster_finishes_after_losing_a_worker(many, start, program, tmp_path_factory):
+@pytest.fixture
+def dask(start, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("cluster")
+    # Dask serves health checks over HTTP even with no dashboard.
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    options = {"cwd": elsewhere, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return lambda *arguments: start(sys.executable, "-m", "dask", *arguments, *local, **options)
+
+
+@pytest.fixture
+def scheduler(dask, tmp_path_factory):
+    """Its process and its address."""
+    contact = tmp_path_factory.mktemp("contact") / "scheduler.json"
+    process = dask("scheduler", "--port", "0", "--scheduler-file", contact)
+    wait_until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
+    return process, json.loads(contact.read_text())["address"]
+
+
+def test_a_dask_cluster_finishes_after_losing_a_worker(many, start, program, dask, scheduler):
     from distributed import Client
 
-    elsewhere = tmp_path_factory.mktemp("cluster")
-    contact = elsewhere / "scheduler.json"
-
-    def dask(*arguments):
-        # Dask serves health checks over HTTP even with no dashboard.
-        local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return start(sys.executable, "-m", "dask", *arguments, *local, cwd=elsewhere, **quiet)
-
-    dask("scheduler", "--port", "0", "--scheduler-file", contact)
-    wait_until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
-    address = json.loads(contact.read_text())["address"]
+    _, address = scheduler
     doomed, _ = (dask("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2))
     with Client(address) as client:
         client.wait_for_workers(2, timeout=120)
@@ -212,3 +220,72 @@ def test_an_absent_scheduler_gets_one_line(run, monkeypatch):
 def test_a_missing_extra_gets_the_install_command(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "pip install '.[dask]'" in run("compress photo.png --scheduler x", 1).stderr
+
+
+def test_a_lost_scheduler_ends_the_run_with_one_line(scratch, start, program, scheduler):
+    process, address = scheduler
+    Path("in").mkdir()
+    for number in range(300):
+        Path(f"in/{number}.png").touch()
+    batch = start(*program, "compress", "in", "--scheduler", address, text=True)
+    assert "waiting for a worker" in batch.stderr.readline()
+    process.kill()
+    assert batch.wait(timeout=60) == 1
+    lost = f"Error: the Dask scheduler at {address} was lost: --skip-existing resumes the run\n"
+    assert batch.stderr.read() == lost
+
+
+def test_a_name_that_the_console_cannot_encode_is_escaped(run, program):
+    run("compress photo.png -o 写真.pcai")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert rb"\u5199\u771f.pcai: " in subprocess.check_output(
+        [*program, "info", "."], env=environment
+    )
+
+
+@pytest.mark.parametrize("redirect", ["2>&-", "2>/dev/full"])
+def test_a_dead_stderr_fails_nothing(run, program, redirect):
+    run("compress photo.png")
+    command = ["sh", "-c", f'"$@" {redirect}', "sh", *program, "info", "photo.pcai", "photo.pcai"]
+    assert subprocess.check_output(command).count(b"checksums good") == 2
+
+
+def test_outputs_keep_the_inputs_time(run):
+    long_ago = 1_000_000_000_123_456_000
+    os.utime("photo.png", ns=(long_ago, long_ago))
+    run("compress photo.png")
+    run("decompress photo.pcai")
+    assert {path.stat().st_mtime_ns for path in Path().iterdir()} == {long_ago}
+
+
+@pytest.mark.parametrize(
+    "line, cause",
+    [
+        ("compress photo.png -o notes.pcai", "already exists"),
+        ("compress photo.png -o absent/a.pcai", "no such file"),
+        ("decompress photo.pcai -o notes.png", "already exists"),
+        ("decompress photo.pcai -o photo.png/a.png", "not a directory"),
+        ("denoise photo.png -o notes.png", "already exists"),
+    ],
+)
+def test_an_unfit_output_is_refused_before_the_work(run, monkeypatch, line, cause):
+    run("compress photo.png")
+    for name in "notes.pcai", "notes.png":
+        Path(name).write_text("something else")
+    tiles_done = []
+
+    def note(done, total):
+        tiles_done.append(done)
+
+    monkeypatch.setattr(console, "progress_bar", lambda _: parallel.using(progress=note))
+    assert cause in run(line, 1).stderr
+    assert not tiles_done
+    run("decompress photo.pcai")
+    assert tiles_done
+
+
+def test_a_rerun_is_told_of_its_output_and_is_no_error(run):
+    assert "exists already" not in run("compress photo.png").stderr
+    assert run("compress photo.png").stderr.startswith("photo.pcai exists already")
+    first, last = run("compress photo.png --quality 30", 1).stderr.splitlines()
+    assert first.startswith("photo.pcai exists already") and last.endswith("--force replaces it")

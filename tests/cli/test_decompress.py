@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,8 @@ import tifffile
 from PIL import Image
 
 import pcaimage
+from pcaimage import files
+from pcaimage.codec.bitstream import container
 
 
 @pytest.fixture
@@ -53,3 +56,23 @@ def test_a_bad_file_gets_one_line(run, stored, command, name):
     assert message.startswith(f"Error: {name}: ")
     assert "unexpected" not in message
     assert not list(Path().glob("*.decoded.*"))
+
+
+def test_salvage_writes_what_is_intact_and_says_what_is_not(run, photo):
+    pages = [pcaimage.compress(page, quality=50) for page in photo[:96, :64].reshape(3, 32, 64, 3)]
+    whole = container.file_bytes([one[container.read_head(one).span(0)[0] :] for one in pages])
+    Path("cut.pcai").write_bytes(whole[:-10])
+    assert "short by 10 bytes; --salvage writes" in run("decompress cut.pcai", 1).stderr
+    result = run("decompress cut.pcai --salvage -o out.tif --json", 1)
+    assert "tile 1 of page 3 (region 0,0,64,32) is cut off" in result.stderr
+    assert [fault["page"] for fault in json.loads(result.stdout)["faults"]] == [None, 3]
+    expected = pcaimage.decompress(whole) * np.uint8([1, 1, 0])[:, None, None, None]
+    assert np.array_equal([page.pixels for page in files.read_pages("out.tif")], expected)
+    assert np.array_equal(pcaimage.decompress(whole[:-10], salvage=True), expected)
+    assert pcaimage.decompress_file("cut.pcai", salvage=True).faults[1].lost
+
+
+def test_salvage_that_loses_nothing_succeeds(run, stored):
+    Path("photo.pcai").write_bytes(stored[:-50] + bytes([stored[-50] ^ 4]) + stored[-49:])
+    assert "one wrong byte" in run("decompress photo.pcai --salvage").stderr
+    assert np.array_equal(Image.open("photo.decoded.png"), pcaimage.decompress(stored))

@@ -38,7 +38,7 @@ def test_every_bit_flip_is_refused(data):
 
 def test_added_bytes_are_refused(data):
     with pytest.raises(DamagedFileError, match="1 bytes too many"):
-        container.check_total(data + b"\0")
+        decompress(data + b"\0")
 
 
 def test_a_newer_version_says_to_upgrade(data):

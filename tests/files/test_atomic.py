@@ -85,3 +85,28 @@ def test_standard_streams(monkeypatch, capsysbinary, noise, dtype, start):
     assert data.startswith(start)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
     assert (files.read_picture("-").pixels == pixels).all()
+
+
+def no_links(*arguments):
+    raise OSError(errno.EPERM, "Operation not permitted")
+
+
+@pytest.mark.parametrize("link", [os.link, no_links])
+def test_of_two_writers_only_one_claims_a_name(tmp_path, monkeypatch, link):
+    def rival_comes_first(partial, final):
+        final.write_bytes(b"theirs")
+        link(partial, final)
+
+    monkeypatch.setattr(os, "link", link)
+    files.write_bytes(tmp_path / "free", b"ours")
+    monkeypatch.setattr(os, "link", rival_comes_first)
+    with pytest.raises(FileError, match="already exists"):
+        files.write_bytes(tmp_path / "taken", b"ours")
+    found = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert found == {"free": b"ours", "taken": b"theirs"}
+
+
+def test_companions_appear_together_or_not_at_all(existing):
+    with pytest.raises(FileError), atomic.writing_all([existing.with_name("a"), existing]) as both:
+        both[1].write(b"new")
+    assert list(existing.parent.iterdir()) == [existing]

@@ -20,8 +20,11 @@ from pcaimage.parallel import map_tiles
 from pcaimage.pca.layouts import Layout
 from pcaimage.picture.gaps import step_off_nodata
 from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import parked
 
 Result = TypeVar("Result")
+Piece = tuple[Tile, Decoded]
+LONGEST_LINE_IN_MEMORY = 4  # tiles
 LAG = 4  # tiles between reading one's last neighbour and finishing it, so that threads seldom wait
 
 
@@ -35,39 +38,52 @@ def assemble(
 ) -> list[Result]:
     """Call `use(tile, pixels, sides)` for each numbered tile, on threads; pixels are (H, W, C).
 
-    The post filter looks across tile borders, so that none shows. Each tile is read once, and
-    kept only until its last neighbour is finished. Given a `window` of rows and columns, only the
+    The post filter looks across tile borders, so that none shows. Each tile is read once. When it
+    is finished only its rim is kept, until its last neighbour is finished too.
+
+    Given a `window` of rows and columns, only the
     pixels inside it are right: `use` gets each tile cut down to those rows of samples, and no
     neighbour is read that the window does not need.
     """
     tiling, margin = header.tiling, MARGIN if parameters.filter_strength else 0
-    order = _along_the_short_side(numbers, tiling.across)
+    down, across = (
+        len({*line}) for line in zip(*(divmod(n, tiling.across) for n in numbers), strict=True)
+    )
+    # A line of tiles waits for the next, so a wide page goes column by column.
+    order = sorted(numbers, key=lambda n: n % tiling.across) if across > down else [*numbers]
+    waits_on_disk = margin and min(down, across) > LONGEST_LINE_IN_MEMORY
     needs = {n: tiling.touching(*_inside(tiling[n], window), margin) for n in order}
     last_user = {needed: number for number in order for needed in needs[number]}
-    held: dict[int, Future[Decoded]] = {needed: Future() for needed in last_user}
+    rims: dict[int, Future[list[Piece]]] = {needed: Future() for needed in last_user}
+    waiting: dict[int, Callable[[], Decoded]] = {}
     results: dict[int, Result] = {}
 
     def hold(number: int) -> list[int]:
         try:
-            held[number].set_result(read(tiling[number]))
+            decoded = read(tiling[number])
+            if number in needs:
+                waiting[number] = parked(decoded) if waits_on_disk else lambda: decoded
+            is_seen = margin and len(last_user) > 1
+            rims[number].set_result(_rim(tiling[number], decoded) if is_seen else [])
         except BaseException as error:
-            held[number].set_exception(error)
+            rims[number].set_exception(error)
             raise
         return []
 
     def finish(number: int) -> list[int]:
-        tile, decoded = tiling[number], held[number].result()
-        planes = decoded.planes
+        around = {needed: rims[needed].result() for needed in needs[number]}
+        tile, decoded = tiling[number], waiting.pop(number)()
+        planes, around[number] = decoded.planes, [(tile, decoded)]
         if margin and len(planes):
-            around = [(tiling[needed], held[needed].result()) for needed in needs[number]]
-            planes = _filtered(tile, planes, around, parameters.filter_strength)
+            pieces = [*chain.from_iterable(around.values())]
+            planes = _filtered(tile, planes, pieces, parameters.filter_strength)
         part = _cut_down(header, tile, window[0]) if window else tile
         pixels = to_pixels(header, parameters, tile, planes, part)
         results[number] = use(part, pixels, _sides_of(part, tile, decoded.sides))
         return [needed for needed in needs[number] if last_user[needed] == number]
 
     def jobs() -> Iterator[Callable[[], list[int]]]:
-        unread, lag = set(held), LAG if margin else 1
+        unread, lag = set(rims), LAG if margin else 1
         for place in range(len(order) + lag):
             for needed in needs[order[place]] if place < len(order) else ():
                 if needed in unread:
@@ -79,16 +95,26 @@ def assemble(
     try:
         with closing(map_tiles(lambda job: job(), list(jobs()))) as finished:
             for number in chain.from_iterable(finished):
-                del held[number]
-    finally:
-        held.clear()  # a held error refers back to it, and the cycle would keep tiles in memory
+                del rims[number]
+    finally:  # a held error refers back to these, and the cycle would keep tiles in memory
+        rims.clear()
+        waiting.clear()
     return [results[number] for number in numbers]
 
 
-def _along_the_short_side(numbers: Sequence[int], across: int) -> list[int]:
-    """A whole line of tiles is held for its neighbours, so a wide page goes column by column."""
-    is_wide = len({n % across for n in numbers}) > len({n // across for n in numbers})
-    return sorted(numbers, key=lambda number: number % across) if is_wide else [*numbers]
+def _rim(tile: Tile, decoded: Decoded) -> list[Piece]:
+    """A tile's four edges, in whole cells: all that its neighbours see of it."""
+    (height, width), top, left = tile.size, tile.rows.start, tile.columns.start
+    low, far = (max(side - MARGIN, 0) // CELL * CELL for side in tile.size)
+
+    def piece(y: int, bottom: int, x: int, right: int) -> Piece:
+        cells = slice(y // CELL, -(-bottom // CELL)), slice(x // CELL, -(-right // CELL))
+        notes = None if decoded.notes is None else decoded.notes[cells].copy()
+        place = Tile(tile.number, slice(top + y, top + bottom), slice(left + x, left + right))
+        return place, Decoded(decoded.planes[:PLANES, y:bottom, x:right].copy(), notes, Sides())
+
+    across = [piece(0, MARGIN, 0, width), piece(low, height, 0, width)]
+    return [*across, piece(0, height, 0, MARGIN), piece(0, height, far, width)]
 
 
 def _inside(tile: Tile, window: tuple[slice, slice] | None) -> tuple[slice, slice]:
@@ -139,15 +165,16 @@ def _plane_or_zeros(planes: np.ndarray, number: int) -> np.ndarray:
 def _paste(
     canvas: np.ndarray, corner: tuple[int, int], pieces: list[tuple[Tile, np.ndarray]], scale: int
 ) -> None:
-    """Fill a canvas from pieces in reading order, repeating the outermost where they end."""
+    """Fill a canvas from pieces that cover a rectangle, repeating its edges beyond it."""
     covered = []
     for tile, piece in pieces:
         y, x = (tile.rows.start - corner[0]) // scale, (tile.columns.start - corner[1]) // scale
         top, left = max(y, 0), max(x, 0)
         bottom, right = min(y + len(piece), len(canvas)), min(x + piece.shape[1], canvas.shape[1])
-        canvas[top:bottom, left:right] = piece[top - y : bottom - y, left - x : right - x]
-        covered.append((top, left, bottom, right))
-    (top, left, _, _), (_, _, bottom, right) = covered[0], covered[-1]
+        if top < bottom and left < right:
+            canvas[top:bottom, left:right] = piece[top - y : bottom - y, left - x : right - x]
+            covered.append((top, left, bottom, right))
+    (top, left), (bottom, right) = np.min(covered, axis=0)[:2], np.max(covered, axis=0)[2:]
     canvas[:, :left], canvas[:, right:] = canvas[:, left, None], canvas[:, right - 1, None]
     canvas[:top], canvas[bottom:] = canvas[top].copy(), canvas[bottom - 1].copy()
 
