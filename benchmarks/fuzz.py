@@ -22,7 +22,7 @@ def seed_pages(folder):
     """Each page as its header's fields, without the tile sizes, and its tiles."""
     pages = []
     for path in sorted(folder.glob("*.pcai")):
-        for page in container.read_pages(path.read_bytes()):
+        for page in container.each_page(path.read_bytes()):
             fields = wire.Reader(container.page_bytes(page.header, [])).sized()
             pages.append([fields, *(bytes(page.tile(n)) for n in range(page.tile_count))])
     return pages

@@ -101,8 +101,6 @@ class Decompress:
         head = survey.head if survey else container.read_head(data)
         if self.page is not None and not 0 <= self.page < head.pages:
             raise SettingError(f"there is no such page: the file has {head.pages:,}")
-        if not survey:
-            container.check_total(head, self.region, self.page)
 
         from pcaimage.codec.decoding.decoder import decode_pages
         from pcaimage.codec.decoding.salvage import salvage_pages

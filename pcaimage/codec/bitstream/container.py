@@ -114,10 +114,6 @@ def page_at(head: Head, number: int, start: int, end: int) -> Page:
     return Page(header, number, bounds, head)
 
 
-def read_pages(data: Any) -> list[Page]:
-    return [*each_page(data)]
-
-
 def each_page(data: Any) -> Iterator[Page]:
     """Each page in turn. One page's metadata may be large, so they are not held together."""
     head = read_head(data)
