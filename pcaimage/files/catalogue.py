@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import logging
 import re
+import zlib
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -37,6 +39,7 @@ class Format(NamedTuple):
     pages: Literal["one", "animation", "stack", "any"] = "one"
     longest_side: int = 2**31 - 1
     keeps: tuple[str, ...] = ()  # fields of Metadata
+    headers: tuple[str, ...] = ()  # the first words of the names of those that it keeps
     extra: str | None = None  # the optional dependency that it needs
     holds_photos: bool = False
 
@@ -62,6 +65,10 @@ _PLAIN = ("grey", "rgb")
 _ALL_COLOURS = (*_PLAIN, "cmyk", "bands")
 _TO_16_BITS = ("bool", "uint8", "uint16")
 _PHOTO_METADATA = ("icc_profile", "dpi", "exif", "xmp")
+_OF_BANDS = ("wavelengths", "band_names", "bad_bands")
+_WIDE_INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (16, 32, 64))
+_MEASURED = ("bool", "uint8", *_WIDE_INTEGERS, "float32", "float64")
+_GZIP = rb"\x1f\x8b"
 _BRANDS = rb"....ftyp(....){0,12}?"
 
 PNG = Format(
@@ -92,7 +99,8 @@ TIFF = Format(
     dtypes=None,
     alpha=True,
     pages="any",
-    keeps=(*_PHOTO_METADATA, "iptc", "geo_tags", "nodata", "bits", "stack"),
+    keeps=(*_PHOTO_METADATA, "iptc", "geo_tags", "nodata", "bits", "stack", *_OF_BANDS),
+    headers=("OME", "ImageJ"),
 )
 WEBP = Format(
     "WebP",
@@ -151,24 +159,64 @@ NPY = Format(
     pages="stack",
     keeps=("stack",),
 )
+FITS = Format(
+    "FITS",
+    rb"SIMPLE  =|" + _GZIP,
+    (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fts.gz"),
+    colours=(*_PLAIN, "bands"),
+    dtypes=("int8", *_MEASURED),
+    pages="any",
+    keeps=("stack", "nodata", "scaling"),
+    headers=("FITS",),
+    extra="science",
+)
+NIFTI = FITS._replace(
+    name="NIfTI",
+    signature=rb".{344}n\+1\0|....n\+2\0|" + _GZIP,
+    suffixes=(".nii", ".nii.gz"),
+    pages="stack",
+    keeps=("stack", "scaling"),
+    headers=("NIfTI",),
+)
+# Its `writer` takes the header's file, the samples' file and the suffix of that.
+ENVI = Format(
+    "ENVI",
+    rb"(\xef\xbb\xbf)?\s*ENVI\s",
+    (".hdr", ".img", ".dat", ".bsq", ".bil", ".bip"),
+    colours=FITS.colours,
+    dtypes=_MEASURED,
+    keeps=("nodata", "geo_tags", *_OF_BANDS),
+    headers=("ENVI",),
+    extra="science",
+)
 PDF = Format("PDF", rb".*%PDF-\d", (".pdf",), extra="pdf")
 PCAI = Format("PCAI", rb"PCAI", (".pcai",))
-FORMATS = (PNG, JPEG, TIFF, WEBP, AVIF, HEIC, GIF, BMP, PNM, NPY, PCAI, PDF)
+FORMATS = (PNG, JPEG, TIFF, WEBP, AVIF, HEIC, GIF, BMP, PNM, NPY, FITS, NIFTI, ENVI, PCAI, PDF)
 
-# What a folder's pictures are. The `.pcai` files beside them are mostly their copies.
-READ_SUFFIXES = frozenset(s for f in FORMATS if f not in (PDF, PCAI) for s in f.suffixes)
+# What a folder's pictures are. The `.pcai` files beside them are mostly their copies, and
+# an ENVI pair is found by its header. `.fz` is a FITS file in compressed tiles.
+READ_SUFFIXES = frozenset(s for f in FORMATS if f not in (ENVI, PDF, PCAI) for s in f.suffixes) | {
+    ".hdr",
+    ".fz",
+}
 WRITE_SUFFIXES = tuple(s for f in FORMATS if f.colours for s in f.suffixes)
 
 _RAW_SIGNATURE = (
     rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD|....ftypcrx |FOVb|II....HEAPCCDR|\0MRM"
 )
+_ANALYZE_SIGNATURE = rb"\x5c\x01\0\0|\0\0\x01\x5c"
 
 
 def recognise(head: bytes, suffix: str = "") -> Format:
     """The format of a file, from its first `HEAD_BYTES`."""
     if not head:
         raise PictureError("the file is empty")
-    found = next((f for f in FORMATS if re.match(f.signature, head, re.DOTALL)), None)
+    candidates: tuple[Format, ...] = FORMATS
+    if re.match(_GZIP, head):
+        candidates, head = (FITS, NIFTI), _inflated_start(head)
+    found = next((f for f in candidates if re.match(f.signature, head, re.DOTALL)), None)
+    if found is None and re.match(_ANALYZE_SIGNATURE, head):
+        raise PictureError("Analyze and two-file NIfTI are not supported: save it as one .nii file")
     named_raw = found in (TIFF, None) and re.fullmatch(_RAW_SUFFIX, suffix.lower())
     if named_raw or (found in (TIFF, None) and re.match(_RAW_SIGNATURE, head, re.DOTALL)):
         raise PictureError(RAW_REFUSAL)
@@ -177,6 +225,13 @@ def recognise(head: bytes, suffix: str = "") -> Format:
             f"not a picture in a known format ({', '.join(f.name for f in FORMATS)})"
         )
     return found
+
+
+def _inflated_start(head: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, HEAD_BYTES)
+    except zlib.error:
+        return b""
 
 
 def check_size(found: Format, height: int, width: int) -> None:
@@ -205,6 +260,12 @@ def for_suffix(suffix: str) -> Format:
     raise SettingError(f"{problem}: use one of {choices}")
 
 
+def written_with(path: Path) -> list[Path]:
+    """The further files that are written with this one: the other half of an ENVI pair."""
+    suffix = path.suffix.lower()
+    return [path.with_suffix(".img" if suffix == ".hdr" else ".hdr")] * (suffix in ENVI.suffixes)
+
+
 def suffix_of_format(name: str | None) -> str | None:
     """The suffix for a format that a caller names, as in "tif"."""
     suffix = name and f".{name.lower().removeprefix('.')}"
@@ -221,12 +282,19 @@ def suffix_for(picture: Picture, pages: int = 1) -> str:
     has_counts = (metadata.bits or 0) >= 12 and not needs_png
     if metadata.home_suffix and not _objection(for_suffix(metadata.home_suffix), picture, pages):
         return metadata.home_suffix
-    if has_counts or metadata.geo_tags or metadata.nodata is not None:
+    is_described = metadata.geo_tags or metadata.wavelengths or metadata.band_names
+    if has_counts or is_described or metadata.nodata is not None:
         return ".tif"
     if not metadata.stack and not _objection(PNG, picture, pages):
         return ".png"
     bare = metadata == type(metadata)(stack=metadata.stack)
     return ".npy" if bare and not _objection(NPY, picture, pages) else ".tif"
+
+
+def suffix_for_pipe(picture: Picture, pages: int = 1) -> str:
+    """As `suffix_for`, but a pair of files cannot go through a pipe."""
+    suffix = suffix_for(picture, pages)
+    return ".tif" if suffix in ENVI.suffixes else suffix
 
 
 def check_holds(suffix: str, picture: Picture, pages: int = 1) -> None:
@@ -240,6 +308,9 @@ def check_holds(suffix: str, picture: Picture, pages: int = 1) -> None:
 
 def _objection(candidate: Format, picture: Picture, pages: int) -> str | None:
     dtype = picture.pixels.dtype
+    holds_floats = candidate.dtypes is None or "float32" in candidate.dtypes
+    if picture.metadata.scaling and not holds_floats:
+        return "scaled samples"
     animated = candidate.pages == "animation" and picture.metadata.duration is not None
     stacked = candidate.pages == "stack" and picture.metadata.stack is not None
     if pages > 1 and candidate.pages != "any" and not animated and not stacked:

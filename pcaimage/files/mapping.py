@@ -23,12 +23,15 @@ def map_pages(
     suffix: str | None = None,
     axes: str | None = None,
     form: Callable[[Picture], Picture] = lambda page: page,
+    change_all: Callable[[Callable[[int], Picture], int], Iterable[Picture]] | None = None,
 ) -> Path:
     """Write `change(page)` for each page of `source`, and return the path written.
 
     `target` is a path, or a function that makes one from the suffix that suits the pages. From
     PDF to PDF the pages are the embedded images, and all else stays as it is. `form` tells,
-    without the work, what type and bands a changed page will have.
+    without the work, what type and bands a changed page will have. `change_all(load, count)` gives
+    the changed pages in order, for a change that must see several at once. It replaces `change`,
+    except from PDF to PDF.
     """
     inputs = [source, *inputs]
 
@@ -47,16 +50,21 @@ def map_pages(
                 return Path(path)
         with reading.document_in(file, found, axes) as document:
             count = len(document.loaders)
-            page = document.page(0)
-            like = form(page)
+            first = [document.page(0)]
+
+            def load(index: int) -> Picture:
+                return first.pop() if first and index == 0 else document.page(index)
+
+            like = form(first[0])
             suited = ".npy" if found is catalogue.NPY else catalogue.suffix_for(like, count)
             path, chosen = path_and_suffix(suited)
             catalogue.check_holds(chosen, like, count)
             with writing.page_writer(
                 path, force=force, inputs=inputs, suffix=chosen, count=count
             ) as write:
-                write(change(page))
-                del page, like
-                for index in range(1, count):
-                    write(change(document.page(index)))
+                del like
+                pages = map(load, range(count))
+                for page in change_all(load, count) if change_all else map(change, pages):
+                    write(page)
+                    del page
     return Path(path)

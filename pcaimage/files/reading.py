@@ -44,7 +44,15 @@ class Document(NamedTuple):
         return page
 
     def pages(self) -> Iterator[Picture]:
-        return map(self.page, range(len(self.loaders)))
+        total = 0
+
+        def counted(index: int) -> Picture:
+            nonlocal total
+            page = self.page(index)
+            limits.check_total(total := total + page.pixels.nbytes)
+            return page
+
+        return map(counted, range(len(self.loaders)))
 
     def with_axes(self, axes: str) -> Document:
         """The same values, as the array that these axes describe."""
@@ -96,7 +104,10 @@ def count_pages(path: PathLike, *, axes: str | None = None) -> int:
 def format_of(file: BinaryIO, path: PathLike) -> catalogue.Format:
     head = file.read(catalogue.HEAD_BYTES)
     file.seek(0)
-    return catalogue.recognise(head, Path(path).suffix)
+    suffix = Path(path).suffix
+    if suffix.lower() in sidecars.ENVI_DATA_SUFFIXES and sidecars.envi_pair(Path(path)):
+        return catalogue.ENVI  # raw samples may begin like anything
+    return catalogue.recognise(head, suffix)
 
 
 @contextmanager

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from pcaimage.files.sources import PathLike
 
-ENVI_DATA_SUFFIXES = (".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin", ".sli", "")
+ENVI_DATA_SUFFIXES = ("", ".img", ".dat", ".sli", ".hyspex", ".raw", ".bin", ".bsq", ".bil", ".bip")
 
 
 def envi_pair(path: Path) -> tuple[Path, Path] | None:
     """The header and the data, given either. The header of a.img is a.hdr or a.img.hdr."""
     if path.suffix.lower() == ".hdr":
-        header, data = path, _beside(path.with_suffix(""), *ENVI_DATA_SUFFIXES[::-1])
+        header, data = path, _beside(path.with_suffix(""), *ENVI_DATA_SUFFIXES)
         return (header, data) if data and _is_envi_header(header) else None
     found = _beside(path, ".hdr")
     if not found and path.suffix.lower() in ENVI_DATA_SUFFIXES and path.name:

@@ -6,12 +6,14 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pcaimage.errors import PictureError
-from pcaimage.files import atomic, catalogue
-from pcaimage.files.sources import PIPE, PathLike
+from pcaimage.errors import PictureError, SettingError
+from pcaimage.files import atomic, catalogue, sidecars
+from pcaimage.files.sources import PIPE, PathLike, suffix_of
+from pcaimage.picture.hushing import hushed
 
 if TYPE_CHECKING:
     from pcaimage.picture.metadata import Metadata
@@ -32,6 +34,9 @@ _LABELS = {
     "nodata": "the nodata value",
     "duration": "frame timing",
     "stack": "the axes",
+    "wavelengths": "wavelengths",
+    "band_names": "band names",
+    "bad_bands": "the list of bad bands",
 }
 
 
@@ -45,7 +50,12 @@ def write_pages(
     count: int | None = None,
 ) -> None:
     """Write the pages as they come. See `page_writer` for the options."""
-    count = count or (len(pages) if isinstance(pages, Sized) else 1)
+    count = count or (len(pages) if isinstance(pages, Sized) else None)
+    if count is None:  # the pages of a stack tell how many they are
+        pages = iter(pages)
+        first = [*islice(pages, 1)]
+        count = next((page.metadata.stack.pages for page in first if page.metadata.stack), 1)
+        pages = chain(first, pages)
     with page_writer(path, force=force, inputs=inputs, suffix=suffix, count=count) as write:
         for page in pages:
             write(page)
@@ -68,25 +78,53 @@ def page_writer(
     """
     suffix = suffix or named_suffix(path)
     if suffix is not None:
+        suffix = suffix.lower()
         catalogue.for_suffix(suffix)  # an unknown one is refused before any page is made
+    partners = catalogue.written_with(Path(path)) if suffix in catalogue.ENVI.suffixes else []
+    if suffix in catalogue.ENVI.suffixes and not partners:
+        raise SettingError("ENVI is a pair of files: name the output NAME.hdr, or use .tif")
+    inputs = [each for given in inputs for each in (given, *sidecars.companions(given))]
     sink: catalogue.PageSink | None = None
     written = 0
     left_out: dict[str, None] = {}
 
+    def opened(chosen: catalogue.Format) -> catalogue.PageSink:
+        if partners:
+            pair = zip((Path(path), *partners), outputs, strict=True)
+            (data_path, data), (_, header) = sorted(
+                pair, key=lambda p: p[0].suffix.lower() == ".hdr"
+            )
+            return stack.enter_context(chosen.module.writer(header, data, data_path.suffix))
+        (file,) = outputs
+        if suffix and suffix.endswith(".gz"):
+            from pcaimage.files.raw_arrays import zipped
+
+            file = stack.enter_context(zipped(file))
+        return stack.enter_context(chosen.module.writer(file, count))
+
     def write(picture: Picture) -> None:
+        from pcaimage.picture.calibration import in_own_units
+
         nonlocal suffix, sink, written
         written += 1
-        suffix = suffix or catalogue.suffix_for(picture, count)
+        suffix = suffix or catalogue.suffix_for_pipe(picture, count)
         catalogue.check_holds(suffix, picture, max(count, written))
         chosen = catalogue.for_suffix(suffix)
-        sink = sink or stack.enter_context(chosen.module.writer(file, count))
+        picture = picture if "scaling" in chosen.keeps else in_own_units(picture)
+        sink = sink or opened(chosen)
         left_out.update(dict.fromkeys(_left_out(picture.metadata, chosen)))
-        sink(picture)
+        with hushed():
+            sink(picture)
 
-    with atomic.writing(path, force=force, inputs=inputs) as file, ExitStack() as stack:
+    with (
+        atomic.writing_all([path, *partners], force=force, inputs=inputs) as outputs,
+        ExitStack() as stack,
+    ):
         yield write
         if not written:
             raise PictureError("there are no pages to write")
+        with hushed():
+            stack.close()
     if left_out:
         _log.warning("a %s file has no place for %s: left out", suffix, ", ".join(left_out))
 
@@ -95,16 +133,22 @@ def named_suffix(path: PathLike) -> str | None:
     """The suffix that a path asks for; None for a pipe or device, where the choice is ours."""
     target = Path(path)
     streamed = os.fspath(path) == PIPE or target.is_char_device() or target.is_fifo()
-    return None if streamed and not target.suffix else target.suffix
+    return None if streamed and not target.suffix else suffix_of(target)
 
 
 def _left_out(metadata: Metadata, chosen: catalogue.Format) -> list[str]:
     kept = set(chosen.keeps)
     if "comment" in kept and all(keyword == "Comment" for keyword, _ in metadata.text):
         kept.add("text")
-    if metadata.icc_profile or "sRGB" in dict(metadata.colour_chunks):  # said, or assumed, anyway
+    chunks = dict(metadata.colour_chunks)
+    # A profile or sRGB says what gAMA and cHRM do, but cICP overrules both.
+    is_said = (metadata.icc_profile or "sRGB" in chunks) and {*chunks} <= {"sRGB", "gAMA", "cHRM"}
+    if is_said or ("cICP" in kept and "cICP" in chunks):
         kept.add("colour_chunks")
-    return [
+    if chosen is catalogue.FITS and metadata.home_suffix in chosen.suffixes:
+        kept.add("wavelengths")  # which its header gives
+    families = dict.fromkeys(name.split()[0] for name, _ in metadata.headers)
+    return [f"the {family} header" for family in families if family not in chosen.headers] + [
         label
         for field, label in _LABELS.items()
         if field not in kept and getattr(metadata, field) not in (None, ())

@@ -67,21 +67,25 @@ def epsg_of(tags: tuple[GeoTag, ...]) -> int | None:
 
 def in_system(tags: tuple[GeoTag, ...], wkt: str) -> tuple[GeoTag, ...]:
     """The tags, with the coordinate system that this well-known text describes."""
-    keys = [(_RASTER_KEY, 0, 1, _keys(tags).get(_RASTER_KEY, _AREA))]
-    new = []
     named = re.fullmatch(r'(PROJ|GEOG).*"EPSG", *"?(\d{4,5})"?\]\]', wkt, re.DOTALL)
     if named and int(named[2]) < _USER_DEFINED:
-        model, key = (
-            (_PROJECTED, _PROJECTED_KEY) if named[1] == "PROJ" else (_GEOGRAPHIC, _GEOGRAPHIC_KEY)
-        )
-        keys += [(_MODEL_KEY, 0, 1, model), (key, 0, 1, int(named[2]))]
-    else:
-        text = f"{_WKT_LABEL}{wkt}|".encode()[:0xFFFF]
-        keys += [(_MODEL_KEY, 0, 1, _USER_DEFINED), (_CITATION_KEY, _KEY_TEXT, len(text), 0)]
-        new.append(GeoTag(_KEY_TEXT, ASCII, text + b"\0"))
-    directory = b"".join(struct.pack("<4H", *key) for key in [(1, 1, 0, len(keys)), *sorted(keys)])
+        return with_epsg(tags, int(named[2]), is_projected=named[1] == "PROJ")
+    text = f"{_WKT_LABEL}{wkt}|".encode()[:0xFFFF]
+    keyed = _with_keys(tags, _USER_DEFINED, (_CITATION_KEY, _KEY_TEXT, len(text), 0))
+    return (*keyed, GeoTag(_KEY_TEXT, ASCII, text + b"\0"))
+
+
+def with_epsg(tags: tuple[GeoTag, ...], code: int, is_projected: bool) -> tuple[GeoTag, ...]:
+    model, key = (_PROJECTED, _PROJECTED_KEY) if is_projected else (_GEOGRAPHIC, _GEOGRAPHIC_KEY)
+    return _with_keys(tags, model, (key, 0, 1, code))
+
+
+def _with_keys(tags: tuple[GeoTag, ...], model: int, system: tuple[int, ...]) -> tuple[GeoTag, ...]:
+    """A key is its number, the tag that holds its value or 0, a count, and the value or index."""
+    raster = _keys(tags).get(_RASTER_KEY, _AREA)
+    keys = (1, 1, 0, 3), (_MODEL_KEY, 0, 1, model), (_RASTER_KEY, 0, 1, raster), system
     kept = (tag for tag in tags if tag.code not in (_KEYS, _KEY_NUMBERS, _KEY_TEXT))
-    return (*kept, GeoTag(_KEYS, SHORT, directory), *new)
+    return (*kept, GeoTag(_KEYS, SHORT, b"".join(struct.pack("<4H", *key) for key in keys)))
 
 
 def _doubles(tags: tuple[GeoTag, ...], code: int) -> tuple[float, ...]:

@@ -14,8 +14,9 @@ Colour = Literal["grey", "rgb", "cmyk", "bands"]
 # PNG chunks that say what the samples mean where no ICC profile does.
 COLOUR_CHUNKS = ("cICP", "sRGB", "gAMA", "cHRM", "mDCV", "cLLI")
 HOME_SUFFIXES = (".tif", ".fits", ".fits.gz", ".nii", ".nii.gz", ".hdr")
-# Without it a brain scan has no left and right, so it is not stripped. It holds no text.
-NIFTI_GEOMETRY = "NIfTI geometry"
+# The headers that are not stripped. They say how to read the samples, and name no one: without
+# its geometry, a brain scan has no left and right.
+FITS_AXES, NIFTI_GEOMETRY, ENVI_VALUES = _IMPERSONAL = "FITS axes", "NIfTI geometry", "ENVI values"
 
 
 class Cut(NamedTuple):
@@ -74,7 +75,7 @@ class Metadata:
 
     def stripped(self) -> "Metadata":
         """Only what is needed to read the samples rightly: no text, and no place on the map."""
-        geometry = tuple(header for header in self.headers if header[0] == NIFTI_GEOMETRY)
+        headers = tuple(header for header in self.headers if header[0] in _IMPERSONAL)
         return replace(
             self,
             exif=self.exif and exif.only_orientation(self.exif),
@@ -83,16 +84,15 @@ class Metadata:
             text=(),
             geo_tags=(),
             band_names=(),
-            headers=geometry,
-            cut=self.cut if geometry else None,
+            headers=headers,
         )
 
     def alone(self, number: int = 0, first: "Metadata | None" = None) -> "Metadata":
         """For page `number`, taken out of the file whose first page has the metadata `first`."""
         stack = self.stack if self.stack and self.stack.outer_axes else None
-        shared = first.headers if first and (stack or self.home_suffix == ".tif") else ()
+        shared = first.headers if first and self.home_suffix else ()
         headers, cut = tuple((dict(shared) | dict(self.headers)).items()), self.cut
-        if headers and (stack or self.home_suffix == ".tif") and (cut is None or cut.page is None):
+        if headers and (cut is None or cut.page is None):
             place = (stack.axes, stack.place_of(number)) if stack else ("", ())
             cut = Cut(*(cut or Cut())[:2], number, *place)
         return replace(
