@@ -2,8 +2,10 @@ import re
 import runpy
 from pathlib import Path
 
+import nbformat
 import pytest
 from click.testing import CliRunner
+from nbclient import NotebookClient
 
 from pcaimage.cli import main
 
@@ -41,3 +43,17 @@ def test_the_pipeline_helps_the_forest_and_can_be_searched(output_of):
     pixels, components = percentages(output)
     assert components > max(pixels, 85)
     assert "grid search chooses 20 components" in output
+
+
+def test_the_notebook_runs_and_shows_what_it_claims():
+    notebook = nbformat.read(EXAMPLES / "pca_on_a_picture.ipynb", 4)
+    NotebookClient(notebook, resources={"metadata": {"path": EXAMPLES}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    pairs = re.findall(r"error +([\d.]+), dropped variance +([\d.]+)", printed)
+    assert len(pairs) == 4 and all(error == dropped for error, dropped in pairs)
+    shown = [output.get("data", {}) for output in outputs]
+    assert sum("image/png" in data for data in shown) == 2
+    compression, denoising = (data["text/html"] for data in shown if "text/html" in data)
+    assert "Recommended: k = " in compression
+    assert "Recommended: the automatic denoiser" in denoising and "for k = 8" in denoising

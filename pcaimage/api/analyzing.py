@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,16 +17,21 @@ from pcaimage.checks import DEFAULT_PATCH, checked
 from pcaimage.errors import PictureError, UsageError
 from pcaimage.files.atomic import writing
 from pcaimage.files.sources import PathLike
+from pcaimage.reports.commands import Commands, Recommendation, layout_settings
 
 if TYPE_CHECKING:
     import numpy as np
     from matplotlib.figure import Figure
 
     from pcaimage.pca.estimator import PCA
-    from pcaimage.reports.analysis.subjects import Analysis
+    from pcaimage.reports.analysis.subjects import Analysis, Cut
+    from pcaimage.reports.analysis.tables import Table
     from pcaimage.reports.sheet import Drawing
 
-_SCORE_SUFFIXES = (".csv", ".npy")
+DECIMALS = ("point", "comma")
+_CUBE_SUFFIXES = (".tif", ".tiff")
+_SCORE_SUFFIXES = (".csv", ".npy", *_CUBE_SUFFIXES)
+_TABLE_SUFFIXES = (".csv", ".tsv")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,8 +52,11 @@ class Analyzed(Result):
     total_variance: float
     explained_variance: np.ndarray = field(repr=False)
     explained_variance_ratio: np.ndarray = field(repr=False)
+    loadings: dict[str, list[float]] | None = field(repr=False)  # where the variables have names
+    recommendation: Recommendation
     _analysis: Analysis = field(repr=False)
-    _draw: Callable[[Analysis], Drawing] = field(repr=False)
+    _cut: Cut | None = field(repr=False)
+    _drawing: Callable[[], Drawing] = field(repr=False)
     _inputs: list[Path] = field(repr=False)
     _scores_file: Path | None = field(repr=False)
 
@@ -71,6 +79,10 @@ class Analyzed(Result):
         """The fitted estimator, whose `components_` are the loadings."""
         return self._analysis.pca
 
+    @property
+    def labels(self) -> list[str] | None:
+        return self._analysis.labels
+
     @cached_property
     def scores(self) -> np.ndarray:
         """One row for each sample, with as many columns as the largest k."""
@@ -78,35 +90,48 @@ class Analyzed(Result):
 
     def as_record(self) -> Record:
         """In JSON, `scores` is the file that they were written to."""
-        return super().as_record() | {"scores": self._scores_file}
+        return super().as_record() | {
+            "scores": self._scores_file,
+            "recommendation": self.recommendation._asdict(),
+        }
 
     def table(self) -> list[str]:
         """The leading components and the rules, as lines for a terminal."""
-        return self._analysis.spectrum.table()
+        return self._analysis.spectrum.table() + self._analysis.heaviest()
 
     def figure(self) -> Figure:
         """The spectrum, components and scores, as a matplotlib figure."""
-        return self._draw(self._analysis).figure()
+        return self._drawing().figure()
 
     def save(self, path: PathLike, *, force: bool = False) -> Path:
         """Write the figure as .png, .svg or .pdf."""
         output = reporting.checked_output("output", path, FIGURE_SUFFIXES)
-        figure = self._draw(self._analysis).rendered(output.suffix.lower())
+        figure = self._drawing().rendered(output.suffix.lower())
         files.write_bytes(output, figure, force=force, inputs=self._inputs)
         return output
 
     def save_scores(self, path: PathLike, *, force: bool = False) -> Path:
-        """Write the scores as .csv or .npy."""
-        from pcaimage.reports.analysis.export import write_scores
+        """Write the scores as .csv or .npy, or a picture's score images as a .tif cube."""
+        from pcaimage.reports.analysis.export import score_cube, write_scores
 
         output = reporting.checked_output("scores", path, _SCORE_SUFFIXES)
+        if output.suffix.lower() in _CUBE_SUFFIXES:
+            _require_pixels(self._cut is not None and self._cut.layout.method == "bands")
+            assert self._cut
+            cube = score_cube(self._analysis, self._cut)
+            files.write_pages(output, [cube], force=force, inputs=self._inputs)
+            return output
         with writing(output, force=force, inputs=self._inputs) as file:
             write_scores(file, output.suffix.lower(), self._analysis)
         return output
 
     def _repr_html_(self) -> str:
-        figure = reporting.html_figure(self._draw(self._analysis))
-        return figure + html_table(self.rules.items(), ("rule", "k"))
+        figure = reporting.html_figure(self._drawing())
+        return (
+            figure
+            + html_table(self.rules.items(), ("rule", "k"))
+            + reporting.html_advice(self.recommendation)
+        )
 
 
 def analyze(
@@ -117,9 +142,11 @@ def analyze(
     method: str | None = None,
     patch: int = DEFAULT_PATCH,
     standardize: bool = False,
+    noise_weighted: bool = False,
     table: bool = False,
     labels: PathLike | Sequence[Any] | None = None,
     label_column: str | None = None,
+    decimal: str | None = None,
     dims: int = 2,
     scores: PathLike | None = None,
     page: int | None = None,
@@ -129,44 +156,70 @@ def analyze(
     """Find the principal components of a picture, a folder of equal-sized pictures, or a table.
 
     An array or `.npy` file is a picture, unless `table` says that it has one sample a row; a
-    DataFrame always is a table. `labels` colour a table's scatter, which has `dims` dimensions. A
-    set is rebuilt with each `k`, and the largest is the number of scores. `page` counts from 0.
-    `output` and `scores` are saved at once, as by `Analyzed.save` and `Analyzed.save_scores`.
+    DataFrame or CSV file always is a table, and `decimal` is its mark, "point" or "comma". `labels`
+    or a `label_column` colour a table's scatter, which has `dims` dimensions. `noise_weighted`
+    orders components by signal to noise. A set is rebuilt with each `k`, and the largest is the
+    number of scores. `page` counts from 0. `output` and `scores` are saved at once, as by
+    `Analyzed.save` and `Analyzed.save_scores`.
     """
     from pcaimage.pca.layouts import Layout
-    from pcaimage.reports.analysis import subjects
+    from pcaimage.picture.calibration import in_own_units
+    from pcaimage.reports.analysis import sets, subjects
+    from pcaimage.reports.analysis.labels import warn_of_near_twins
 
     subject, source = image_table_or_path, reporting.path_of(image_table_or_path)
     ks = [checked("k", each) for each in reporting.listed(k)] or None
-    table, is_set = table or hasattr(subject, "columns"), bool(source and source.is_dir())
-    if (labels is not None and not table) or (label_column and labels is None):
-        raise UsageError("`labels=` goes with `table=True`, and `label_column=` with `labels=`")
+    table = table or hasattr(subject, "columns") or names_a_table(source)
+    is_set = bool(source and source.is_dir()) and not table
+    if not table and (labels is not None or label_column or decimal):
+        raise UsageError("each of `labels=`, `label_column=` and `decimal=` goes with `table=True`")
     if (table or is_set) and (method or page is not None or patch != DEFAULT_PATCH):
         raise UsageError("`method=`, `patch=` and `page=` are for a single picture")
+    if noise_weighted and (standardize or is_set or method not in (None, "bands")):
+        raise UsageError(
+            "`noise_weighted=True` is for a table, or a picture's bands, without `standardize=True`"
+        )
     if dims not in (1, 2, 3):
         raise UsageError(f"dims must be 1, 2 or 3, not {dims!r}")
+    if decimal not in (None, *DECIMALS):
+        raise UsageError(f"decimal must be point or comma, not {decimal!r}")
     target = None if output is None else reporting.checked_output("output", output, FIGURE_SUFFIXES)
     export = None if scores is None else reporting.checked_output("scores", scores, _SCORE_SUFFIXES)
+    if export and export.suffix.lower() in _CUBE_SUFFIXES:
+        _require_pixels(not table and not is_set and method in (None, "bands"))
+        method = "bands"
     inputs = [*filter(None, [source, reporting.path_of(labels)])]
     extras: dict[str, Any] = {"dimensions": dims}
+    repeated: dict[str, Any] = {"standardize": standardize, "noise_weighted": noise_weighted}
+    cut = None
     if table:
-        kind, analysis = "table", _analyze_table(subject, ks, standardize, labels, label_column)
+        kind, found = "table", _labelled_table(source or subject, labels, label_column, decimal)
+        warn_of_near_twins(found.labels or [])
+        analysis = subjects.analyze_table(found, ks, standardize, noise_weighted)
+        repeated |= {"table": True, "decimal": decimal, "label_column": label_column}
+        repeated["labels"] = reporting.path_of(labels) if source else None
     elif source and is_set:
-        kind, inputs = "set", subjects.members(source, [*filter(None, [target, export])])
-        analysis, extras["first"] = subjects.analyze_set(source, inputs, ks, standardize)
+        kind, inputs = "set", sets.members(source, [*filter(None, [target, export])])
+        analysis, extras["first"] = sets.analyze_set(source, inputs, ks, standardize)
     else:
-        picture = reporting.read_page(subject, page, axes)
-        layout = Layout.for_k(picture.bands, checked("method", method), checked("patch", patch))
-        kind, extras = "picture", {"cut": subjects.cut_picture(picture, layout)}
-        analysis = subjects.analyze_picture(extras["cut"], ks, standardize)
+        picture = in_own_units(reporting.read_page(subject, page, axes))
+        method = "bands" if noise_weighted else checked("method", method)
+        layout = Layout.for_k(picture.bands, method, checked("patch", patch))
+        cut = subjects.cut_picture(picture, layout, noise_weighted)
+        kind, extras = "picture", {"cut": cut}
+        analysis = subjects.analyze_picture(cut, ks, standardize)
+        repeated["page"] = page + 1 if page and source else page or None
+    recommendation = _recommendation(analysis, cut, Commands(source, {"axes": axes}), repeated)
+    title = f"Principal components of {reporting.title_of(source)}"
     result = Analyzed(
         input=source,
         output=target,
         **analysis.spectrum.as_record(),
+        loadings=analysis.loadings(),
+        recommendation=recommendation,
         _analysis=analysis,
-        _draw=partial(
-            _drawing, kind, f"Principal components of {reporting.title_of(source)}", extras
-        ),
+        _cut=cut,
+        _drawing=partial(_drawing, kind, title, extras, analysis, recommendation.reason),
         _inputs=inputs,
         _scores_file=export,
     )
@@ -177,29 +230,65 @@ def analyze(
     return result
 
 
-def _analyze_table(
-    subject: Any, ks: list[int] | None, standardize: bool, labels: Any, column: str | None
-) -> Analysis:
-    from pcaimage.pca.tables import as_table
-    from pcaimage.reports.analysis.arrays import read_array
+def names_a_table(source: Path | None) -> bool:
+    return source is not None and source.suffix.lower() in _TABLE_SUFFIXES
+
+
+def _require_pixels(are_samples: bool) -> None:
+    if not are_samples:
+        raise UsageError("only a single picture with `method=bands` has score images for a .tif")
+
+
+def _labelled_table(subject: Any, labels: Any, column: str | None, decimal: str | None) -> Table:
     from pcaimage.reports.analysis.labels import read_labels
-    from pcaimage.reports.analysis.subjects import analyze_table
+    from pcaimage.reports.analysis.tables import read_table
 
-    source = reporting.path_of(subject)
-    analysis = analyze_table(read_array(source) if source else as_table(subject), ks, standardize)
+    column = None if column is None else str(column)
+    table = read_table(subject, column if labels is None else None, decimal)
     if labels is None:
-        return analysis
-    if isinstance(labels, str | os.PathLike):
-        with reporting.naming(Path(labels)):
-            return replace(analysis, labels=read_labels(Path(labels), len(analysis.matrix), column))
-    if len(labels) != len(analysis.matrix):
-        raise PictureError(f"there are {len(labels):,} labels for {len(analysis.matrix):,} rows")
-    return replace(analysis, labels=[*map(str, labels)])
+        return table
+    rows = len(table.values if table.whole is None else table.whole)
+    if path := reporting.path_of(labels):
+        with reporting.naming(path):
+            labels = read_labels(path, rows, column)
+    if len(labels) != rows:
+        raise PictureError(f"there are {len(labels):,} labels for {rows:,} rows")
+    kept = labels if table.whole is None else compress(labels, table.whole)
+    return replace(table, labels=[*map(str, kept)])
 
 
-def _drawing(kind: str, title: str, extras: dict[str, Any], analysis: Analysis) -> Drawing:
+def _recommendation(
+    analysis: Analysis, cut: Cut | None, commands: Commands, repeated: dict[str, Any]
+) -> Recommendation:
+    """A picture is compressed with its k. Of a cube, a set or a table, the scores are kept."""
+    from pcaimage import metrics
+    from pcaimage.reports.analysis import advice
+
+    if cut:
+        advised = advice.for_picture(analysis, cut, metrics.peak_of(cut.picture))
+        repeated = layout_settings(cut.layout, cut.picture.bands) | repeated
+    else:
+        advised = advice.for_samples(analysis, is_table="table" in repeated)
+    repeated["standardize"] |= advised.standardize
+    has_score_images = cut is not None and cut.layout.method == "bands"
+    is_scaled = repeated["standardize"] or repeated["noise_weighted"]
+    if cut and not is_scaled and not has_score_images and cut.picture.pixels.dtype != bool:
+        command = commands.spelled("compress", k=advised.k, **repeated | {"page": None})
+    else:
+        if commands.source:
+            repeated["scores"] = reporting.beside(
+                commands.source, ".scores.tif" if has_score_images else ".scores.csv"
+            )
+            repeated["output"] = reporting.beside(commands.source, f".k{advised.k}.analysis.png")
+        command = commands.spelled("analyze", k=advised.k, **repeated)
+    return Recommendation(advised.k, f"Recommended: k = {advised.k}, {advised.reason}.", command)
+
+
+def _drawing(
+    kind: str, title: str, extras: dict[str, Any], analysis: Analysis, conclusion: str
+) -> Drawing:
     from pcaimage.reports.analysis import figures
     from pcaimage.reports.sheet import Drawing
 
     draw = partial(getattr(figures, f"draw_{kind}"), analysis=analysis, **extras)
-    return Drawing(title, analysis.summary, draw)
+    return Drawing(title, analysis.summary, draw, conclusion)

@@ -1,94 +1,44 @@
-"""Tries many values of k on one picture."""
+"""Tries many values of k on one picture, or checks the results of many."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pcaimage import files
 from pcaimage.api import reporting
-from pcaimage.api.reporting import FIGURE_SUFFIXES, listed
-from pcaimage.api.results import Record, Result, records_table
+from pcaimage.api.comparing_folders import compare_files, holds_many
+from pcaimage.api.reporting import REPORT_SUFFIXES, Report, Row, listed
 from pcaimage.checks import DEFAULT_PATCH, checked
 from pcaimage.codec.settings import Settings
-from pcaimage.errors import UsageError
+from pcaimage.errors import PictureError, UsageError
 from pcaimage.files.sources import PathLike
+from pcaimage.reports.commands import Commands
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
+    from pcaimage.picture.model import Picture
+    from pcaimage.reports.comparison.planning import Request
     from pcaimage.reports.comparison.results import Comparison
     from pcaimage.reports.sheet import Drawing
 
-SUFFIXES = (*FIGURE_SUFFIXES, ".html")
-
-
-class Row(dict[str, Any]):
-    """One k of one layout. Its keys, which depend on what was compared, are attributes too."""
-
-    method: str
-    patch: int | None
-    k: int
-    psnr: float
-    ssim: float
-    bytes: int | None
-    ratio: float | None
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(name)
-        return self[name]
-
 
 @dataclass(frozen=True, kw_only=True)
-class Compared(Result):
-    """A sweep over k. Each of its `rows` is a line of `--json`."""
+class Compared(Report):
+    """A sweep over k. Each of its `rows` is one k of one layout."""
 
-    input: str | None
-    output: Path | None
-    summary: str
-    rows: list[Row] = field(repr=False)
-    _table: list[str] = field(repr=False)
-    _title: str = field(repr=False)
-    _inputs: list[Path] = field(repr=False)
-    # A figure and a page keep different views of each result, so the other one sweeps again.
-    _sweep: Callable[[str], "Comparison"] = field(repr=False)
+    _comparison: Callable[[], "Comparison"] = field(repr=False)
 
-    def records(self) -> list[Record]:
-        return [*self.rows]
+    def _page(self) -> bytes:
+        from pcaimage.reports.comparison.page import page
 
-    def table(self) -> list[str]:
-        """The rows as lines for a terminal."""
-        return self._table
-
-    def figure(self) -> "Figure":
-        """The results with their details, errors and curves, as a matplotlib figure."""
-        return self._drawing().figure()
-
-    def save(self, path: PathLike, *, force: bool = False) -> Path:
-        """Write the figure (.png, .svg, .pdf), or a page with a k slider (.html)."""
-        output = reporting.checked_output("output", path, SUFFIXES)
-        if _kind_for(output) == "page":
-            from pcaimage.reports.comparison.page import page
-
-            report = page(self._sweep("page"), self._title)
-        else:
-            report = self._drawing().rendered(output.suffix.lower())
-        files.write_bytes(output, report, force=force, inputs=self._inputs)
-        return output
+        return page(self._comparison(), self._title)
 
     def _drawing(self) -> "Drawing":
         from pcaimage.reports.comparison.figure import draw
         from pcaimage.reports.sheet import Drawing
 
-        return Drawing(self._title, self.summary, partial(draw, comparison=self._sweep("figure")))
-
-    def _repr_html_(self) -> str:
-        shown = [
-            {key: row[key] for key in row if key not in ("input", "output")} for row in self.rows
-        ]
-        return reporting.html_figure(self._drawing()) + records_table(shown)
+        drawer = partial(draw, comparison=self._comparison())
+        return Drawing(self._title, self.summary, drawer, self.recommendation.reason)
 
 
 def compare(
@@ -99,7 +49,10 @@ def compare(
     method: str | Sequence[str] | None = None,
     patch: int | Sequence[int] | None = None,
     peers: bool = False,
+    denoise: bool = False,
     reference: Any = None,
+    results: PathLike | None = None,
+    recursive: bool = False,
     crop: tuple[int, int, int, int] | None = None,
     page: int | None = None,
     axes: str | None = None,
@@ -108,69 +61,111 @@ def compare(
     strip: bool = False,
     force: bool = False,
     draw: bool = True,
-) -> Compared:
-    """Compress a picture with each k, and measure the real files.
+) -> Report:
+    """Compress a picture with each k, measure the real files, and recommend one.
 
     Without `k`, a spread suits the picture. `method` and `patch` may list several layouts. `peers`
-    adds JPEG, WebP, AVIF and `compress(psnr=)`. With a clean `reference`, the picture is denoised
-    with each k instead. `crop` is the box to enlarge, and `page` counts from 0. `output` is saved
-    at once, as by `Compared.save`. `draw=False` saves time where only the rows are wanted.
-    """
-    from pcaimage.pca.layouts import Layout
-    from pcaimage.reports.comparison import sweeps
-    from pcaimage.reports.display import Box
+    adds JPEG, WebP, AVIF and `compress(psnr=)`. With `denoise`, the picture is denoised with each k
+    instead, and the errors are estimated, or measured against a clean `reference`. `crop` is the
+    box to enlarge, and `page` counts from 0.
 
+    Given a folder, or a file of a batch's JSON lines, it ranks the files by what their results
+    lost. Those lie beside them, or in the folder `results`; if there are none, they are made in
+    memory. `recursive` takes subfolders too.
+
+    `output` is saved at once, as by `save`. `draw=False` saves time where only rows are wanted.
+    """
     ks, methods, patches = (
         [checked(name, value) for value in listed(values)]
         for name, values in (("k", k), ("method", method), ("patch", patch))
     )
-    if peers and reference is not None:
-        raise UsageError("`peers=True` and `reference=` conflict: give one of them")
+    if peers and (denoise or reference is not None):
+        other = "`denoise=True`" if denoise else "`reference=`"
+        raise UsageError(f"`peers=True` and {other} conflict: give one of them")
     if patches and methods and "patches" not in methods:
         raise UsageError("`patch=` needs patches among the layouts of `method=`")
     settings = Settings(effort=effort, data_range=data_range)
-    target = None if output is None else reporting.checked_output("output", output, SUFFIXES)
-    source, twin = reporting.path_of(image_or_path), reporting.path_of(reference)
-    picture = reporting.read_page(image_or_path, page, axes)
-    picture = picture.stripped() if strip else picture
-    with reporting.naming(twin):
-        clean = None if reference is None else reporting.read_page(reference, page, axes)
-    layouts = [
-        Layout.for_k(picture.bands, name, side)
-        for name in methods or ["patches" if patches else ""]
-        for side in (patches if patches and name == "patches" else [DEFAULT_PATCH])
-    ]
-    input_bytes = source.stat().st_size if source and source.is_file() else None
+    own_effort = None if effort == "default" else effort
+    target = None if output is None else reporting.checked_output("output", output, REPORT_SUFFIXES)
+    source, draw = reporting.path_of(image_or_path), draw or target is not None
+    result: Report
+    if holds_many(source, results):
+        if not source:
+            raise UsageError("`results=` goes with a file or folder of originals")
+        lists = {"k": ks, "method": methods, "patch": patches}
+        for_one = {"reference": reference is not None, "page": page is not None}
+        for_one |= {"peers": peers, "crop": bool(crop), "strip": strip}
+        if unfit := [name for name, is_given in for_one.items() if is_given]:
+            raise UsageError(f"`{unfit[0]}=` is for a sweep over one picture")
+        if unfit := [name for name, values in lists.items() if len(values) > 1]:
+            raise UsageError(f"`{unfit[0]}=` takes one value for a folder")
+        asked = {name: values[0] for name, values in lists.items() if values}
+        asked |= {"effort": own_effort} if own_effort else {}
+        result = compare_files(
+            source,
+            reporting.path_of(results),
+            target,
+            asked,
+            denoise=denoise,
+            recursive=recursive,
+            axes=axes,
+            data_range=data_range,
+            draw=draw,
+        )
+    else:
+        from pcaimage.pca.layouts import Layout
+        from pcaimage.reports.comparison.planning import Request
+        from pcaimage.reports.display import Box
 
-    @cache
-    def sweep(kind: str) -> "Comparison":
-        request = sweeps.Request(layouts, ks or None, settings, crop and Box(*crop), kind)
-        if clean:
-            return sweeps.sweep_denoising(picture, clean, request)
-        comparison = sweeps.sweep_compression(picture, request, input_bytes)
-        if peers:
-            from pcaimage.reports.comparison.peers import peer_curves
-
-            comparison.peers = peer_curves(picture, comparison, settings)
-        return comparison
-
-    comparison = sweep(_kind_for(target) if draw or target else "none")
-    job = "denoised" if clean else "compressed"
-    names = {"input": str(source) if source else None, "output": str(target) if target else None}
-    result = Compared(
-        input=names["input"],
-        output=target,
-        summary=comparison.summary,
-        rows=[Row(names | record) for record in comparison.records()],
-        _table=comparison.table(),
-        _title=f"{reporting.title_of(source)}, {job} with k components",
-        _inputs=[*filter(None, [source, twin])],
-        _sweep=sweep,
-    )
+        picture, twin = reporting.read_page(image_or_path, page, axes), reporting.path_of(reference)
+        picture = picture.stripped() if strip else picture
+        if picture.pixels.dtype == bool:
+            raise PictureError("a 1-bit page is never cut to k components, so has none to compare")
+        with reporting.naming(twin):
+            clean = None if reference is None else reporting.read_page(reference, page, axes)
+        layouts = [
+            Layout.for_k(picture.bands, name, side)
+            for name in methods or ["patches" if patches else ""]
+            for side in (patches if patches and name == "patches" else [DEFAULT_PATCH])
+        ]
+        repeated = {"effort": own_effort, "data_range": data_range, "axes": axes}
+        commands = Commands(source, repeated | {"strip": strip and source is not None})
+        request = partial(Request, layouts, ks or None, settings, commands, crop and Box(*crop))
+        denoise = denoise or clean is not None
+        sweep = cache(lambda keeps: _swept(picture, clean, request(keeps), denoise, peers))
+        comparison = sweep(draw)
+        names = {"input": source and str(source), "output": target and str(target)}
+        job = "denoised" if denoise else "compressed"
+        result = Compared(
+            input=str(source) if source else None,
+            output=target,
+            summary=comparison.summary,
+            rows=[Row(names | record) for record in comparison.records()],
+            recommendation=comparison.recommendation,
+            _table=comparison.table(),
+            _title=f"{reporting.title_of(source)}, {job} with k components",
+            _inputs=[*filter(None, [source, twin])],
+            _comparison=partial(sweep, True),
+        )
     if target:
         result.save(target, force=force)
     return result
 
 
-def _kind_for(output: Path | None) -> str:
-    return "page" if output and output.suffix.lower() == ".html" else "figure"
+def _swept(
+    picture: "Picture", clean: "Picture | None", request: "Request", denoise: bool, peers: bool
+) -> "Comparison":
+    if denoise:
+        from pcaimage.reports.comparison.denoising import sweep_denoising
+
+        return sweep_denoising(picture, clean, request)
+
+    from pcaimage.reports.comparison.peers import peer_curves
+    from pcaimage.reports.comparison.sweeps import sweep_compression
+
+    source = request.commands.source
+    input_bytes = files.stored_bytes(source) if source and source.is_file() else None
+    comparison = sweep_compression(picture, request, input_bytes)
+    if peers:
+        comparison.peers = peer_curves(picture, comparison, request.settings)
+    return comparison

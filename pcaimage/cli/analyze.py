@@ -33,9 +33,19 @@ from pcaimage.cli import console, options, reporting
 )
 @options.patch_option
 @click.option("--standardize", is_flag=True, help="Give every variable a variance of 1.")
-@click.option("--table", is_flag=True, help="INPUT is a 2-D .npy table with one sample a row.")
+@click.option("--noise-weighted", is_flag=True, help="Order components by signal to noise (MNF).")
+@click.option("--table", is_flag=True, help="INPUT has one sample a row: CSV, text or a 2-D .npy.")
 @click.option("--labels", type=options.FILE_PATH, help="The table's labels: text, CSV or .npy.")
-@click.option("--label-column", metavar="NAME|N", help="The CSV column that holds the labels.")
+@click.option(
+    "--label-column",
+    metavar="NAME|N",
+    help="The column that holds the labels, in --labels or else in INPUT.",
+)
+@click.option(
+    "--decimal",
+    type=click.Choice(analyzing.DECIMALS),
+    help="A text table's decimal mark.  [default: the one that its numbers show]",
+)
 @click.option(
     "--dims",
     type=click.IntRange(1, 3),
@@ -43,7 +53,11 @@ from pcaimage.cli import console, options, reporting
     show_default=True,
     help="Dimensions of the scatter of scores.",
 )
-@click.option("--scores", type=options.FILE_PATH, help="Write the scores here: .csv or .npy.")
+@click.option(
+    "--scores",
+    type=options.FILE_PATH,
+    help="Write the scores here: .csv, .npy, or score images as .tif.",
+)
 @reporting.page_option
 @options.axes_option
 @options.json_option
@@ -52,18 +66,24 @@ from pcaimage.cli import console, options, reporting
 def analyze(
     source: Path, output: Path | None, page: int | None, as_json: bool, **asked: Any
 ) -> None:
-    """Show the principal components of a picture or a set.
+    """Show the principal components of a picture, a set or a table.
 
     INPUT is a picture, a folder of equal-sized pictures (each is one sample, and its subfolder is
-    its label), or with --table a .npy table. Prints the k that each usual rule gives.
+    its label), or a table. Prints the k that each usual rule gives, and recommends one.
     """
     output = reporting.output_path(source, output, ".analysis.png")
     with console.about(source), console.progress_bar(source.name):
-        page = page if asked["table"] else reporting.chosen_page(source, page, asked["axes"])
+        is_table = asked["table"] or analyzing.names_a_table(source)
+        page = page if is_table else reporting.chosen_page(source, page, asked["axes"])
         result = analyzing.analyze(source, output=output, page=page, **asked)
     if as_json:
         console.print_json(result.as_record())
         return
     written = [f"wrote {path}" for path in (output, asked["scores"]) if path]
-    for line in (f"{source}: {result.summary}", *result.table(), *written):
+    for line in (
+        f"{source}: {result.summary}",
+        *result.table(),
+        *written,
+        *result.recommendation.lines(),
+    ):
         console.print_line(line)

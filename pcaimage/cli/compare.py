@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from pcaimage.api import comparing
+from pcaimage.api.comparing_folders import holds_many
 from pcaimage.checks import DEFAULT_PATCH, METHODS
 from pcaimage.cli import console, options, reporting
 from pcaimage.reports import text
@@ -22,6 +23,7 @@ def _listed(item: click.ParamType) -> Callable[[click.Context, click.Parameter, 
 
 @click.command()
 @click.argument("source", metavar="INPUT", type=options.FILE_PATH)
+@click.argument("results", required=False, type=options.FILE_PATH)
 @click.option(
     "-k",
     "--components",
@@ -33,8 +35,8 @@ def _listed(item: click.ParamType) -> Callable[[click.Context, click.Parameter, 
     "-o",
     "--output",
     type=options.FILE_PATH,
-    help="The figure (.png, .svg, .pdf) or a page with a k slider (.html).  "
-    "[default: INPUT.compare.png]",
+    help="The figure (.png, .svg, .pdf) or a page to explore (.html).  "
+    "[default: INPUT.compare.png; .html for a folder]",
 )
 @click.option("--no-figure", is_flag=True, help="Only print the table.")
 @click.option(
@@ -52,12 +54,14 @@ def _listed(item: click.ParamType) -> Callable[[click.Context, click.Parameter, 
     help=f"Sides of a patch, in pixels.  [default: {DEFAULT_PATCH}]",
 )
 @click.option("--peers", is_flag=True, help="Add JPEG, WebP, AVIF and compress --psnr.")
+@click.option("--denoise", is_flag=True, help="Denoise with each k, and estimate the errors.")
 @click.option(
     "--reference",
     type=options.FILE_PATH,
     help="A clean picture: denoise INPUT with each k, and measure against this.",
 )
 @click.option("--crop", type=options.BOX, help="The box to enlarge.  [default: the most detailed]")
+@click.option("-r", "--recursive", is_flag=True, help="Take a folder's subfolders too.")
 @reporting.page_option
 @options.axes_option
 @options.effort_option
@@ -76,10 +80,13 @@ def compare(
     as_csv: bool,
     **asked: Any,
 ) -> None:
-    """Show what k does to a picture.
+    """Show what k does to a picture, or check a batch's results.
 
-    Compresses INPUT with each k, prints the figures that compress would, and draws the results
-    with their details, errors and curves. With --reference it denoises instead.
+    Compresses INPUT with each k, prints the figures that compress would, draws the results, and
+    recommends one. With --denoise or --reference it denoises instead.
+
+    For a folder, or a file of a batch's --json lines, it makes a page of before and after, worst
+    first. The results lie beside the originals, or in the folder RESULTS.
     """
     for conflict, both in {
         "--json and --csv": as_json and as_csv,
@@ -87,9 +94,11 @@ def compare(
     }.items():
         if both:
             raise click.UsageError(f"{conflict} conflict: give one of them")
-    output = None if no_figure else reporting.output_path(source, output, ".compare.png")
+    is_many = holds_many(source, asked["results"])
+    ending = ".compare.html" if is_many else ".compare.png"
+    output = None if no_figure else reporting.output_path(source, output, ending)
     with console.about(source), console.progress_bar(source.name):
-        page = reporting.chosen_page(source, page, asked["axes"])
+        page = page if is_many else reporting.chosen_page(source, page, asked["axes"])
         result = comparing.compare(source, output=output, page=page, draw=not no_figure, **asked)
     if as_json:
         for row in result.rows:
@@ -99,6 +108,14 @@ def compare(
         text.write_csv(table, list(result.rows[0]), (row.values() for row in result.rows))
         click.echo(table.getvalue().encode(errors="replace"), nl=False)
     else:
-        lines = [f"{source}: {result.summary}", *result.table()]
-        for line in lines + [f"wrote {output}"] * bool(output):
+        lines = [
+            f"{source}: {result.summary}",
+            *result.table(),
+            *[f"wrote {output}"] * bool(output),
+        ]
+        for line in lines + result.recommendation.lines():
             console.print_line(line)
+    if failed := [row for row in result.rows if row.get("error")]:
+        for row in failed:
+            console.print_error(f"{row.input}: {row.error}")
+        raise click.exceptions.Exit(1)

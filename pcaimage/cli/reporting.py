@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from pcaimage import files
+from pcaimage.api.reporting import beside
 from pcaimage.cli import options
 
 page_option = options.page_option(
@@ -13,11 +14,10 @@ page_option = options.page_option(
 
 def output_path(source: Path, given: Path | None, ending: str) -> Path | None:
     """The figure's path: as given, inside a given folder, or beside the input."""
-    named = source.resolve() if source.name in ("", "..") else source
-    name = f"{named.name if source.is_dir() else named.stem}{ending}"
+    usual = beside(source, ending)
     if given is None:
-        return named.parent / name if named.parent.is_dir() else None  # the input is missing
-    return given / name if given.is_dir() else given
+        return usual if usual.parent.is_dir() else None  # the input is missing
+    return given / usual.name if given.is_dir() else given
 
 
 def chosen_page(source: Path, page: int | None, axes: str | None) -> int | None:

@@ -1,5 +1,6 @@
 """Turns pictures of any depth, band count and size into small sRGB images to look at."""
 
+import copy
 import io
 import math
 from collections.abc import Callable
@@ -29,16 +30,21 @@ class Box(NamedTuple):
     def around(cls, picture: Picture) -> "Box":
         return cls(0, 0, picture.pixels.shape[1], picture.pixels.shape[0])
 
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
     def grown(self, side: int, whole: "Box") -> "Box":
-        """A square of this side about the same centre, moved and cut to lie inside `whole`."""
-        width, height = min(side, whole.width), min(side, whole.height)
+        """At least this wide and high about the same centre, moved and cut to lie in `whole`."""
+        width = min(max(side, self.width), whole.width)
+        height = min(max(side, self.height), whole.height)
         x = min(max(self.x + (self.width - width) // 2, 0), whole.width - width)
         y = min(max(self.y + (self.height - height) // 2, 0), whole.height - height)
         return Box(x, y, width, height)
 
     def reduction(self, most_pixels: float) -> int:
         """The whole factor that brings this box down to about so many pixels."""
-        return math.ceil(math.sqrt(self.width * self.height / most_pixels))
+        return math.ceil(math.sqrt(self.area / most_pixels))
 
 
 class Display:
@@ -57,6 +63,12 @@ class Display:
                 self._to_srgb = ImageCms.buildTransform(
                     io.BytesIO(profile), srgb, self._mode, "RGB"
                 )
+
+    def like(self, other: Picture) -> "Display":
+        """The same tones and bands, with another picture's gaps and alpha."""
+        twin = copy.copy(self)
+        twin._picture = other
+        return twin
 
     @property
     def note(self) -> str:

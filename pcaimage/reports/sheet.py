@@ -4,7 +4,7 @@ Placing panels by hand keeps pictures of any shape aligned, and spares matplotli
 """
 
 import io
-import warnings
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -20,6 +20,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from PIL import Image
 
+from pcaimage.picture.hushing import hushed
 from pcaimage.reports.palette import FAINT, INK, MUTED
 
 WIDTH = 13.4  # that of a 16:9 slide
@@ -28,6 +29,7 @@ INNER = WIDTH - 2 * MARGIN
 GAP = 0.1
 THINNEST = 0.12  # a picture that would be thinner is stretched to this
 DPI = 150
+_LINE_LETTERS = 150
 
 _FONT = "DejaVu Sans"  # ships with matplotlib, so the layout is the same everywhere
 _STYLE: dict[Any, Any] = {
@@ -173,11 +175,14 @@ class Drawing(NamedTuple):
     title: str
     subtitle: str
     draw: Callable[[Sheet], None]
+    conclusion: str = ""
 
     def figure(self, dpi: int = DPI) -> Figure:
         with _own_style():
             sheet = Sheet(self.title, self.subtitle, dpi)
             self.draw(sheet)
+            for line in textwrap.wrap(self.conclusion, _LINE_LETTERS):
+                sheet.text(MARGIN, sheet.take(0.24).y + 0.06, line)
             return sheet.finish()
 
     def rendered(self, suffix: str) -> bytes:
@@ -195,8 +200,7 @@ class Drawing(NamedTuple):
 
 @contextmanager
 def _own_style() -> Iterator[None]:
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # no installed font has it
+    with style.context(["default", _STYLE]), hushed():  # about letters that no font has
         yield
 
 

@@ -3,11 +3,14 @@
 import csv
 import math
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import Any, TextIO, TypeVar
+
+from pcaimage.wording import printable
 
 Item = TypeVar("Item")
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -18,7 +21,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(header)
+    writer.writerow(map(_cell, header))
     writer.writerows(map(_cell, row) for row in rows)
 
 
@@ -31,15 +34,21 @@ def is_number(text: str) -> bool:
 
 def _cell(value: Any) -> Any:
     """A spreadsheet would run a name such as `=1+1.png`; an apostrophe keeps it text."""
-    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
-        return value if is_number(value) else f"'{value}"
-    return value
+    if not isinstance(value, str | PurePath):
+        return value
+    words = printable(str(value))  # the table may go to a terminal
+    is_formula = words.lstrip().startswith(_FORMULA_STARTS) and not is_number(words)
+    return f"'{words}" if is_formula else words
 
 
-def percent(share: float) -> str:
+def percent(share: float, least_digits: int = 1) -> str:
     """With enough digits that only the whole reads as 100%."""
     digits = 1 if share > 1 - 1e-9 else max(1, math.ceil(-math.log10(1 - share)) - 1)
-    return f"{share:.{min(digits, 5)}%}"
+    return f"{share:.{min(max(digits, least_digits), 5)}%}"
+
+
+def share(part: float) -> str:
+    return f"{part:,.{0 if part >= 0.1 else 1 if part >= 0.001 else 3}%}"
 
 
 def decibels(psnr: float) -> str:
@@ -60,3 +69,8 @@ def evenly(items: Sequence[Item], most: int) -> list[Item]:
     if len(items) <= most:
         return list(items)
     return [items[round(step * (len(items) - 1) / max(most - 1, 1))] for step in range(most)]
+
+
+def amount(value: float) -> str:
+    """Three digits, as 6350 and not 6.35e+03."""
+    return f"{float(f'{value:.3g}'):g}"

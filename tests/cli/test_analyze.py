@@ -3,11 +3,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 from numpy.testing import assert_allclose
 from PIL import Image
+from scipy.ndimage import gaussian_filter
+from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
+from sklearn.linear_model import LinearRegression
 
+import pcaimage
 from pcaimage.picture import storage
+from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.model import Picture
 
 
 @pytest.fixture
@@ -114,7 +121,7 @@ def test_a_label_for_every_row_is_not_listed(run, table, label):
     ("line", "cause"),
     [
         ("missing.png", "missing.png: cannot be read"),
-        ("photo.png --table", "not a .npy file"),
+        ("photo.png --table", "it is not text"),
         ("photo.png -o out.jpg", "must end in .png, .svg or .pdf"),
         ("photo.png -o nowhere/out.png", "folder does not exist"),
         ("photo.png -o photo.png -f", "is an input"),
@@ -137,3 +144,67 @@ def test_bad_input_gets_one_line(run, table, line, cause):
     usage = any(words in cause for words in ("must end", "goes with", "single picture"))
     message = run(f"analyze {line}", 2 if usage else 1).stderr
     assert cause in message and message.count("\n") == 1
+
+
+def test_a_csv_table_is_named_labelled_and_advised_to_standardise(run, records):
+    wine = load_wine(as_frame=True)
+    wine.data.assign(grape=wine.target).to_csv("wine.csv", sep=";", decimal=",", index=False)
+    *_, reason, command = run(
+        "analyze wine.csv --table --label-column grape -o w.svg"
+    ).stdout.splitlines()
+    assert "k = 3" in reason and "proline" in reason and "flavanoids" in Path("w.svg").read_text()
+    (found,) = records(command.strip().removeprefix("pcaimage"))
+    expected = PCA(3).fit((wine.data - wine.data.mean()) / wine.data.std())
+    assert list(found["loadings"]) == wine.feature_names
+    assert_allclose(list(found["loadings"].values()), expected.components_.T)
+    assert [row[1] for row in read_csv("wine.scores.csv")[1:]] == [*map(str, wine.target)]
+
+
+@pytest.fixture
+def cube():
+    """Two materials in 20 bands, one of which holds far more noise than they hold signal."""
+    rng = np.random.default_rng(0)
+    shares = gaussian_filter(rng.normal(size=(48, 40, 2)), (4, 4, 0)) * 20
+    noise = rng.normal(size=(48, 40, 20)) * np.where(np.arange(20) == 7, 30, 0.1)
+    return shares, (100 + shares @ rng.normal(size=(2, 20)) + noise).astype(np.float32)
+
+
+def test_noise_weighting_puts_the_signal_first(cube):
+    shares, values = cube
+
+    def explained(**options):
+        result = pcaimage.analyze(values, k=2, **options)
+        return result.k_noise, LinearRegression().fit(result.scores, shares.reshape(-1, 2)).score(
+            result.scores, shares.reshape(-1, 2)
+        )
+
+    assert explained()[1] < 0.7
+    assert explained(noise_weighted=True) == (2, pytest.approx(1, abs=0.01))
+
+
+def test_score_images_keep_their_place_on_the_map(run, cube):
+    values = cube[1]
+    values[3, 4] = -9999
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 5e5, 0, -30, 4e6)}
+    with rasterio.open(
+        "cube.tif", "w", "GTiff", 40, 48, 20, dtype="float32", nodata=-9999, **place
+    ) as file:
+        file.write(values.transpose(2, 0, 1))
+        file.descriptions = [f"band {number}" for number in range(20)]
+    run("analyze cube.tif -k 3 --scores pcs.tif")
+    valid = values[..., 0] != -9999
+    with rasterio.open("pcs.tif") as file:
+        assert (file.crs, file.transform) == (place["crs"], place["transform"])
+        assert file.descriptions == ("PC1", "PC2", "PC3")
+        scores = file.read(masked=True).transpose(1, 2, 0)
+    assert np.array_equal(scores.mask.any(axis=2), ~valid)
+    assert_allclose(scores[valid], PCA(3).fit_transform(values[valid].astype(float)), atol=1e-3)
+
+
+def test_loadings_are_drawn_by_wavelength_without_bad_bands(cube):
+    wavelengths = tuple(range(400, 800, 20))
+    metadata = Metadata("bands", wavelengths=wavelengths, wavelength_unit="nm", bad_bands=(7,))
+    result = pcaimage.analyze(Picture(cube[1], metadata=metadata))
+    charts = [axes for axes in result.figure().axes if axes.get_xlabel() == "Wavelength (nm)"]
+    x, y = charts[0].lines[-1].get_data()
+    assert tuple(x) == wavelengths and np.isnan(y[7]) and result.k_99 == 2

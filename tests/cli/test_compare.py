@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio
+from sklearn.decomposition import PCA
 
 import pcaimage
 
@@ -30,12 +31,73 @@ def test_the_figures_are_those_of_compress(records, layout):
 
 
 @pytest.mark.parametrize(
-    ("options", "ks"),
-    [("", [2, 5, 10, 20]), ("--method bands", [1, 2, 3]), ("-k 9,1-7:3", [1, 4, 7, 9])],
+    ("options", "ks"), [("--method bands", [1, 2, 3]), ("-k 9,1-7:3", [1, 4, 7, 9])]
 )
 def test_the_values_of_k(records, options, ks):
-    found = [row["k"] for row in records(f"compare photo.png --no-figure {options}")]
-    assert found[-len(ks) :] == ks and len(found) <= 5
+    assert [row["k"] for row in records(f"compare photo.png --no-figure {options}")] == ks
+
+
+def test_the_sweep_closes_in_on_the_k_that_both_commands_recommend(run, records):
+    rows = records("compare photo.png --no-figure")
+    (chosen,) = [row for row in rows if row["recommended"]]
+    assert records("analyze photo.png")[0]["recommendation"]["command"] == chosen["command"]
+    assert sum(chosen["k"] / 2 <= row["k"] <= chosen["k"] for row in rows) >= 4
+
+    pixels = np.asarray(Image.open("photo.png"), float)
+    patches = pixels.reshape(8, 8, 12, 24).swapaxes(1, 2).reshape(96, 192)
+
+    def share_above_35_db(k):
+        pca = PCA(k, svd_solver="full").fit(patches)
+        errors = np.square(pca.inverse_transform(pca.transform(patches)) - patches).mean(axis=1)
+        return np.mean(errors < 255**2 / 10**3.5)
+
+    assert share_above_35_db(chosen["k"]) > 0.94 and share_above_35_db(chosen["k"] - 1) < 0.95
+
+
+def test_the_last_line_is_a_command_that_makes_the_recommended_file(run, records):
+    Path("photo.png").rename("-my $photo's.png")
+    line = """compare "./-my $photo's.png" -k 3,90 --patch 6 --effort fast --no-figure"""
+    *_, reason, command = run(line).stdout.splitlines()
+    assert reason.startswith("Recommended: k = 90, the first tried above")
+    (made,) = records(command.strip().removeprefix("pcaimage"))
+    assert made["bytes"] == records(line)[1]["bytes"]
+
+
+def test_a_file_larger_than_the_input_is_called_so(run, records):
+    Image.open("photo.png").save("small.jpg", quality=30)
+    (row,) = records("compare small.jpg -k 60 --no-figure")
+    excess = row["bytes"] / Path("small.jpg").stat().st_size - 1
+    assert f"{excess:.0%} larger than the input" in run("compare small.jpg -k 60").stdout
+
+
+def test_saving_both_kinds_of_report_sweeps_once(scratch, monkeypatch):
+    comparison = pcaimage.compare("photo.png", k=[2, 5])
+    monkeypatch.delattr("pcaimage.reports.comparison.sweeps.encode_sweep")
+    assert comparison.save("a.html").exists() and comparison.save("a.png").exists()
+
+
+def test_without_a_twin_the_errors_are_estimated(records, photo):
+    clean = photo[40:232, 140:332] * 0.6 + 50
+    np.save("clean.npy", clean)
+    np.save("noisy.npy", clean + np.random.default_rng(1).normal(0, 15, clean.shape))
+    guessed = records("compare noisy.npy --denoise -k 2,6,14,40,100")
+    known = records("compare noisy.npy --reference clean.npy -k 2,6,14,40,100 --no-figure")
+    for guess, truth in zip(guessed, known, strict=True):
+        for side in ("", "automatic_", "noisy_"):
+            error = truth["peak"] * 10 ** (-truth[f"{side}psnr"] / 20)
+            assert guess[f"{side}estimated_rmse"] == pytest.approx(error, rel=0.2)
+        assert guess["best"] == truth["best"]
+
+
+def test_a_clean_picture_is_left_alone(run):
+    np.save("ramp.npy", np.add.outer(range(64), range(64)).astype(np.uint8))
+    assert "keep the input" in run("compare ramp.npy --denoise -k 1,4").stdout.splitlines()[-1]
+
+
+def test_no_k_is_best_while_the_curve_still_rises(run, noisy):
+    printed = run("compare noisy.png --reference photo.png -k 1-3 --no-figure").stdout
+    assert "best" not in printed and "still improving at k = 3, so try a larger k" in printed
+    assert printed.endswith("  pcaimage denoise noisy.png\n")
 
 
 def test_layouts_each_take_the_k_that_they_can(records):
@@ -56,6 +118,12 @@ def test_csv_has_a_row_for_each_k_and_keeps_the_name_as_text(run):
     rows = list(csv.DictReader(io.StringIO(printed)))
     assert [(row["input"], row["k"]) for row in rows] == [("'=$1+1$.png", k) for k in "24"]
     assert Path("out.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_csv_passes_no_escape_to_the_terminal(run):
+    Path("photo.png").rename("a\x1b]0;b\x07.png")
+    printed = run("compare 'a\x1b]0;b\x07.png' -k 2 --csv -o 'c\x1b.svg'").stdout
+    assert "a\\x1b]0;b" in printed and "\x1b" not in printed and "\x07" not in printed
 
 
 def test_peers_are_read_at_the_same_size(records):

@@ -24,6 +24,12 @@ def test_labels_as_people_save_them(tmp_path, name, content, column):
     assert read_labels(tmp_path / name, 3, column) == LABELS
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_labels_in_the_encodings_of_spreadsheets(tmp_path, encoding):
+    (tmp_path / "l.txt").write_text("\n".join(LABELS), encoding)
+    assert read_labels(tmp_path / "l.txt", 3) == LABELS
+
+
 def test_labels_from_an_array(tmp_path):
     np.save(tmp_path / "l.npy", [[3], [1], [3]])
     assert read_labels(tmp_path / "l.npy", 3) == ["3", "1", "3"]
@@ -39,8 +45,11 @@ def test_labels_from_an_array(tmp_path):
         (b"id,wine\n1,a\n2,b\n3,a\n", "label_column="),
         (b"a,\nb,\na\n", "line 3 has 1 columns"),
         (b'a\n"b\na\n', "cannot be read"),
-        ("é\nb\né\n".encode("cp1252"), "UTF-8"),
-        ("a\nb\na\n".encode("utf-16-le"), "UTF-8"),
+        (b"wine\na\nb\n", "one label too few"),
+        (b"wine\na\na\n", "one label too few"),
+        (b"cultivar\n1\n2\n", "one label too few"),
+        (b"sample\ns1\ns2\n", "one label too few"),
+        (b"\x89PNG\0\0\0\1\0", "not text"),
     ],
 )
 def test_doubtful_labels_are_refused(tmp_path, content, cause):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from pcaimage.wording import printable
 
 _MOST_POINTS = 20_000
 _MOST_GROUPS = 40
+_MOST_BARS = 16
+_GAP_STEPS = 4  # of the usual spacing between wavelengths
 _MOST_NAMES = 24  # of samples that have no labels
 
 
@@ -75,15 +78,55 @@ def _draw_series(axes: Axes, values: np.ndarray) -> None:
     k_axis(axes, numbers)
 
 
+def draw_named_loadings(
+    sheet: Sheet, rects: list[Rect], loadings: np.ndarray, names: Sequence[str]
+) -> None:
+    """A bar for each named variable, in a chart for each row of `loadings`."""
+    reach = 1.1 * np.abs(loadings).max()
+    for rect, values in zip(rects, loadings, strict=True):
+        axes = sheet.axes(
+            rect, xlabel="Loading", xlim=(-reach, reach), ylim=(len(names) - 0.4, -0.6)
+        )
+        axes.barh(range(len(names)), values, 0.65, color=[COLOURS[int(v > 0)] for v in values])
+        axes.axvline(0, color=MUTED, linewidth=0.8)
+        axes.set_yticks(range(len(names)), names if rect is rects[0] else [""] * len(names))
+        axes.tick_params(left=False)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4, symmetric=True, steps=[1, 2, 5, 10]))
+
+
+def draw_spectral_loadings(
+    sheet: Sheet, rects: list[Rect], loadings: np.ndarray, wavelengths: np.ndarray, xlabel: str
+) -> None:
+    """The line breaks where bands are missing, and where the loading is NaN."""
+    order = np.argsort(wavelengths)
+    steps = np.diff(wavelengths[order])
+    is_dense = len(order) > _MOST_BARS
+    breaks = np.flatnonzero(is_dense & (steps > _GAP_STEPS * np.median(steps))) + 1
+    for axes, values in zip(_loading_axes(sheet, rects, loadings, xlabel), loadings, strict=True):
+        points = (np.insert(each[order], breaks, np.nan) for each in (wavelengths, values))
+        axes.plot(*points, "-" if is_dense else "o-", color=COLOURS[0], linewidth=1.1, markersize=4)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
+
+
+def _loading_axes(
+    sheet: Sheet, rects: list[Rect], loadings: np.ndarray, xlabel: str
+) -> Iterator[Axes]:
+    reach = 1.1 * np.nanmax(np.abs(loadings))
+    for rect in rects:
+        starts_row = rect.x == rects[0].x
+        axes = sheet.axes(rect, xlabel=xlabel, ylabel="Loading" * starts_row, ylim=(-reach, reach))
+        axes.axhline(0, color=MUTED, linewidth=0.8)
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(4, symmetric=True, steps=[1, 2, 5, 10]))
+        axes.tick_params(labelleft=starts_row, left=starts_row)
+        yield axes
+
+
 def draw_loadings(sheet: Sheet, rects: list[Rect], loadings: np.ndarray, xlabel: str) -> None:
     """A small chart for each of `loadings`, shaped (components, positions, series)."""
     numbers = np.arange(1, loadings.shape[1] + 1)
-    reach = 1.1 * np.abs(loadings).max()
     colours = [COLOURS[1], COLOURS[2], COLOURS[0]] if loadings.shape[2] == 3 else COLOURS
-    for rect, series in zip(rects, loadings, strict=False):
-        axes = sheet.axes(rect, xlabel=xlabel, ylim=(-reach, reach))
-        axes.axhline(0, color=MUTED, linewidth=0.8)
-        if len(numbers) <= 16 and series.shape[1] == 1:
+    for axes, series in zip(_loading_axes(sheet, rects, loadings, xlabel), loadings, strict=True):
+        if len(numbers) <= _MOST_BARS and series.shape[1] == 1:
             axes.bar(numbers, series[:, 0], color=COLOURS[0], width=0.6)
             axes.set_xlim(0.4, len(numbers) + 0.6)
         elif xlabel == "Variable" and len(numbers) <= 200:  # a line would suggest an order
@@ -94,10 +137,6 @@ def draw_loadings(sheet: Sheet, rects: list[Rect], loadings: np.ndarray, xlabel:
         axes.xaxis.set_major_locator(
             ticker.MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
         )
-        axes.yaxis.set_major_locator(ticker.MaxNLocator(4, symmetric=True, steps=[1, 2, 5, 10]))
-        starts_row = rect.x == rects[0].x
-        axes.set_ylabel("Loading" if starts_row else "")
-        axes.tick_params(labelleft=starts_row, left=starts_row)
 
 
 def draw_scatter(sheet: Sheet, cell: Rect, analysis: Analysis, dimensions: int) -> None:

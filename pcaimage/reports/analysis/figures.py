@@ -16,6 +16,7 @@ from pcaimage.reports.text import evenly, percent
 from pcaimage.wording import printable
 
 _CAPTION = 0.3
+_MOST_NAMED = 30
 _PANEL_PIXELS = 300_000
 _LOADING_INSET = 0.8  # room for the axis at the left of a row of loadings
 
@@ -90,8 +91,42 @@ def draw_set(sheet: Sheet, analysis: Analysis, first: Picture, dimensions: int) 
 
 def draw_table(sheet: Sheet, analysis: Analysis, dimensions: int) -> None:
     _draw_spectrum_and_scores(sheet, analysis, dimensions)
-    sheet.heading("Leading components")
-    _loading_rows(sheet, analysis, _components(analysis, 4)[..., None], "Variable")
+    loadings = _components(analysis, 4)
+    if analysis.variables and analysis.wavelengths is None:
+        _named_loadings(sheet, analysis, loadings, analysis.variables)
+    else:
+        sheet.heading("Leading components")
+        _loading_rows(sheet, analysis, loadings[..., None], "Variable")
+
+
+def _named_loadings(
+    sheet: Sheet, analysis: Analysis, loadings: np.ndarray, variables: Sequence[str]
+) -> None:
+    heaviest = np.sort(np.argsort(-np.abs(loadings).max(axis=0))[:_MOST_NAMED])
+    remark = f"the {_MOST_NAMED} of {len(variables):,} variables that weigh most"
+    sheet.heading("Leading components", remark * (len(heaviest) < len(variables)))
+    names = [shortened(printable(variables[index]), 30) for index in heaviest]
+    height, inset = 0.2 * len(names) + 0.2, 0.2 + 0.09 * max(map(len, names))
+    cells = _loading_columns(sheet.take(_CAPTION + height + 0.55), len(loadings), inset)
+    _name_components(sheet, analysis, cells)
+    rects = [cell._replace(y=cell.y + _CAPTION, height=height) for cell in cells]
+    charts.draw_named_loadings(sheet, rects, loadings[:, heaviest], names)
+
+
+def _name_components(sheet: Sheet, analysis: Analysis, cells: list[Rect]) -> None:
+    for index, cell in enumerate(cells):
+        name = charts.component_name(analysis.spectrum, index)
+        sheet.text(cell.middle, cell.y, name, ha="center")
+
+
+def _draw_loadings(
+    sheet: Sheet, analysis: Analysis, rects: list[Rect], loadings: np.ndarray, xlabel: str
+) -> None:
+    if analysis.wavelengths is None:
+        charts.draw_loadings(sheet, rects, loadings, xlabel)
+    else:
+        title = shortened(printable(analysis.wavelength_title), 26)
+        charts.draw_spectral_loadings(sheet, rects, loadings[..., 0], analysis.wavelengths, title)
 
 
 def _draw_spectrum_and_scores(sheet: Sheet, analysis: Analysis, dimensions: int) -> None:
@@ -116,19 +151,26 @@ def _draw_bands(sheet: Sheet, analysis: Analysis, cut: Cut, loadings: np.ndarray
     planes = scores.T.reshape(count, *cut.picture.pixels[window].shape[:2])
     sheet.heading("Score images and loadings", "red is above the mean, blue below")
     height = max(min(_loading_columns(sheet.take(0), count)[0].width / aspect, 3.4), THINNEST)
-    for index, cell in enumerate(_loading_columns(sheet.take(_CAPTION + height + GAP), count)):
-        sheet.text(
-            cell.middle, cell.y, charts.component_name(analysis.spectrum, index), ha="center"
-        )
+    cells = _loading_columns(sheet.take(_CAPTION + height + GAP), count)
+    _name_components(sheet, analysis, cells)
+    for cell, plane in zip(cells, planes, strict=True):
         rect = cell._replace(y=cell.y + _CAPTION, height=height).fitted(aspect)
-        sheet.picture(rect, _diverging(planes[index]))
+        sheet.picture(rect, _diverging(plane))
+    if (
+        analysis.variables
+        and analysis.wavelengths is None
+        and len(analysis.variables) <= _MOST_NAMED
+    ):
+        _named_loadings(sheet, analysis, loadings[:count, :, 0], analysis.variables)
+        return
     rects = [cell._replace(height=1.5) for cell in _loading_columns(sheet.take(2.05), count)]
-    charts.draw_loadings(sheet, rects, loadings[:count], "Band")
+    living = np.where(cut.dead_bands[:, None], np.nan, loadings[:count])
+    _draw_loadings(sheet, analysis, rects, living, "Band")
 
 
-def _loading_columns(band: Rect, count: int) -> list[Rect]:
-    inset = band._replace(x=band.x + _LOADING_INSET, width=band.width - _LOADING_INSET)
-    return inset.columns(max(count, 3), 0.2)[:count]
+def _loading_columns(band: Rect, count: int, inset: float = _LOADING_INSET) -> list[Rect]:
+    inner = band._replace(x=band.x + inset, width=band.width - inset)
+    return inner.columns(max(count, 3), 0.2)[:count]
 
 
 def _loading_rows(sheet: Sheet, analysis: Analysis, loadings: np.ndarray, xlabel: str) -> None:
@@ -138,12 +180,9 @@ def _loading_rows(sheet: Sheet, analysis: Analysis, loadings: np.ndarray, xlabel
         for _ in range(0, len(loadings), across)
         for cell in _loading_columns(sheet.take(2.25), across)
     ][: len(loadings)]
-    for index, cell in enumerate(cells):
-        sheet.text(
-            cell.middle, cell.y, charts.component_name(analysis.spectrum, index), ha="center"
-        )
+    _name_components(sheet, analysis, cells)
     rects = [cell._replace(y=cell.y + _CAPTION, height=1.35) for cell in cells]
-    charts.draw_loadings(sheet, rects, loadings, xlabel)
+    _draw_loadings(sheet, analysis, rects, loadings, xlabel)
 
 
 def _components(analysis: Analysis, most: int) -> np.ndarray:

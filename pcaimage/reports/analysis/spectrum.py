@@ -1,7 +1,7 @@
 """Decomposes a matrix of any size, and reads the usual choices of k from its eigenvalues."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,12 @@ class Spectrum:
         by_share = {f"{share:.0%} of the variance": k for share, k in self.k_for_share.items()}
         return by_share | {"Kaiser's rule": self.k_kaiser, "noise edge": self.k_noise}
 
+    def with_signal(self, k: int | np.integer) -> "Spectrum":
+        """With the noise edge put after k components."""
+        k = min(int(k), len(self.variances))
+        edge = float(self.variances[k]) if k < len(self.variances) else 0.0
+        return replace(self, k_noise=k, noise_edge=edge)
+
     def spelled(self, k: int | None) -> str:
         return f"k > {len(self.variances)}" if k is None else f"k = {k}"
 
@@ -75,10 +81,8 @@ class Spectrum:
         }
 
 
-def decompose(
-    matrix: np.ndarray, k: int, standardize: bool, noise: float = 0
-) -> tuple[PCA, Spectrum]:
-    """A fit with up to k components, and the spectrum. `noise` is a known least deviation."""
+def decompose(matrix: np.ndarray, k: int, standardize: bool) -> tuple[PCA, Spectrum]:
+    """A fit with up to k components, and the spectrum."""
     if len(matrix) < 2:
         raise PictureError(f"an analysis needs 2 samples or more, and there is {len(matrix)}")
     pca, total = _fit(matrix, k, standardize)
@@ -92,7 +96,7 @@ def decompose(
     def found(count: int) -> int | None:
         return count if is_whole or count < len(pca.spectrum_) else None
 
-    k_noise, edge = noise_edge(variances, total, len(matrix) - 1, round(varying), noise)
+    k_noise, edge = noise_edge(variances, total, len(matrix) - 1, round(varying))
     with_rest = variances if is_whole else np.append(variances, max(total - variances.sum(), 0))
     return pca, Spectrum(
         variances=variances,
@@ -108,7 +112,7 @@ def decompose(
 
 
 def noise_edge(
-    variances: np.ndarray, total: float, freedom: int, variables: int, noise: float = 0
+    variances: np.ndarray, total: float, freedom: int, variables: int
 ) -> tuple[int, float]:
     """How many eigenvalues stand above what white noise could give, and that level.
 
@@ -123,7 +127,7 @@ def noise_edge(
             return k, 0.0
         span = math.sqrt(rows) + math.sqrt(columns)
         fluctuation = span * (rows**-0.5 + columns**-0.5) ** (1 / 3)
-        level = max(rest / (rows * columns), noise**2 / freedom)
+        level = rest / (rows * columns)
         edge = float(level * (span**2 + _TRACY_WIDOM_99 * fluctuation))
         above = int(np.count_nonzero(variances > edge))
         if above <= k:

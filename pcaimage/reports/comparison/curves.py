@@ -1,6 +1,7 @@
 """The charts under a comparison, described once for both the figure and the page."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pcaimage.reports import text
@@ -10,6 +11,11 @@ from pcaimage.reports.palette import COLOURS
 _PEER_COLOURS = {"psnr_mode": "#222222", "jpeg": "#8a939e", "webp": "#8c6d31", "avif": "#7b4fbf"}
 _K = "Components kept, k"
 _PSNR = "PSNR (dB)"
+_DENOISING_CHARTS: dict[str, tuple[str, str, Callable[[float], str]]] = {
+    "psnr": ("PSNR against k", _PSNR, text.decibels),
+    "ssim": ("SSIM against k", "SSIM", "{:.3f}".format),
+    "estimated_rmse": ("Estimated error against k", "RMS error", text.amount),
+}
 
 
 class Line(NamedTuple):
@@ -44,16 +50,14 @@ def charts_of(comparison: Comparison) -> list[Chart]:
     if comparison.noisy and comparison.automatic:
         levels = (comparison.automatic, "#222222"), (comparison.noisy, "#8c6d31")
         charts = []
-        for key, label, spell in (
-            ("psnr", _PSNR, text.decibels),
-            ("ssim", "SSIM", "{:.3f}".format),
-        ):
+        for key in comparison.noisy.figures:
+            title, label, spell = _DENOISING_CHARTS[key]
             others = [
                 Line(f"{point.name}: {spell(level)}", colour, [], [level], dashed=True)
                 for point, colour in levels
                 if math.isfinite(level := point.figures[key])
             ]
-            charts.append(Chart(f"{key.upper()} against k", _K, label, lines("k", key) + others))
+            charts.append(Chart(title, _K, label, lines("k", key) + others))
         return charts
     peers = [
         Line(
@@ -66,8 +70,13 @@ def charts_of(comparison: Comparison) -> list[Chart]:
         for peer in comparison.peers
     ]
     rates = lines("bits_per_pixel", "psnr") + peers
+    ratios = lines("k", "ratio")
+    figures = comparison.series[0].points[0].figures
+    if figures["input_bytes"]:  # a file below this line is larger than the input
+        own_ratio = figures["ratio"] * figures["bytes"] / figures["input_bytes"]
+        ratios.append(Line(f"The input: {text.ratio(own_ratio)}", "#8c6d31", [], [own_ratio], True))
     return [
         Chart("Quality", _K, _PSNR, lines("k", "psnr")),
-        Chart("Compression", _K, "Ratio", lines("k", "ratio"), log_y=True, y_unit=":1"),
+        Chart("Compression", _K, "Ratio", ratios, log_y=True, y_unit=":1"),
         Chart("Quality for the size", "Bits per pixel", _PSNR, rates, x_is_k=False),
     ]

@@ -1,30 +1,27 @@
 """The figure of a comparison: a card for each picture, then the charts."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps, ticker
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import PowerNorm
 from PIL import Image
 
-from pcaimage.reports import text
-from pcaimage.reports.comparison.curves import Chart, charts_of
-from pcaimage.reports.comparison.results import Comparison, Point
-from pcaimage.reports.palette import COLOURS, INK, MARKERS, MUTED
-from pcaimage.reports.sheet import GAP, INNER, THINNEST, Rect, Sheet, k_axis, log_axis
+from pcaimage.reports.comparison.charts import draw_charts
+from pcaimage.reports.comparison.planning import by_ratio
+from pcaimage.reports.comparison.results import Comparison, Point, Series
+from pcaimage.reports.palette import COLOURS, INK, MUTED
+from pcaimage.reports.sheet import DPI, GAP, INNER, THINNEST, Rect, Sheet
 
 _ACROSS = 6
 _WIDE, _VERY_WIDE, _TALL = 2.2, 5.5, 0.5  # width over height
-_KEY_COLUMNS = 7
 _LINE = 0.19
 _NAME = 0.26
 _ERROR_COLOURS = "magma"
 _ERROR_PERCENTILE = 99.0
 _ERROR_GAMMA = 0.6  # below 1, so that the small errors of a large k still show
-_DASHES = ("-", "--", "-.", ":")
 _CROP_COLOUR = COLOURS[4]
 
 
@@ -41,7 +38,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     # One scale for all, which only the worst hundredth of all their pixels exceeds.
     pooled = np.concatenate([np.asarray(errors).ravel()[::7] for errors in squares])
     top = float(np.sqrt(np.percentile(pooled, _ERROR_PERCENTILE) or pooled.max())) or 1 / 255
-    is_wide = comparison.whole.width > _WIDE * comparison.whole.height
+    is_wide = comparison.scene.whole.width > _WIDE * comparison.scene.whole.height
     across = max(len(points) for _, points in blocks)
     for title, points in blocks:
         if title:
@@ -53,43 +50,46 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
             cards = _upright_cards(sheet, comparison, across, lines, compact=len(blocks) > 1)
         for point, card in zip(points, cards, strict=False):
             _draw_card(sheet, comparison, point, card, top, "left" if is_wide else "center")
-    shown = sum(point.view is not None for one in comparison.series for point in one.points)
+    shown = sum("k" in point.figures for _, points in blocks for point in points)
     swept = sum(len(one.points) for one in comparison.series)
     if shown < swept:
         band = sheet.take(0.2)
         note = f"The pictures show {shown} of the {swept} results on the curves."
         sheet.text(band.right, band.y - 0.05, note, size=10, color=MUTED, ha="right")
-    charts = charts_of(comparison)
-    cells = sheet.take(3.5).columns(len(charts), 0.25)
-    drawn = [_draw_chart(sheet, *pair, comparison) for pair in zip(cells, charts, strict=True)]
-    _mark_best(drawn[0], charts[0], comparison)
-    handles, names = drawn[-1].get_legend_handles_labels()
-    if len(names) > 1:  # one key for all the charts, clear of their curves
-        key = sheet.take(0.1 + 0.25 * -(-len(names) // _KEY_COLUMNS))
-        anchor: dict[str, Any] = {
-            "bbox_to_anchor": (key.middle, key.y),
-            "bbox_transform": sheet.place,
-        }
-        sheet.figure.legend(handles, names, loc="upper center", ncols=_KEY_COLUMNS, **anchor)
+    draw_charts(sheet, comparison)
 
 
 def _blocks(comparison: Comparison) -> Iterator[tuple[str, list[Point]]]:
     """Rows of cards. Each layout has its own, and starts with the pictures to judge it by."""
+    first = [comparison.original]
+    first += [comparison.noisy] if comparison.noisy and comparison.noisy is not first[0] else []
+    last = [comparison.automatic] if comparison.automatic else []
     for series in comparison.series:
-        ends = comparison.original, comparison.noisy, *series.points, comparison.automatic
-        points = [point for point in ends if point and point.view]
+        points = [*first, *_chosen(comparison, series, len(first + last)), *last]
         across = len(points) if len(points) <= _ACROSS else -(-len(points) // 2)
         for start in range(0, len(points), across):
             titled = len(comparison.series) > 1 and not start
             yield series.name.capitalize() * titled, points[start : start + across]
 
 
+def _chosen(comparison: Comparison, series: Series, beside: int) -> list[Point]:
+    """The user's k if two rows hold them, and otherwise one row from too few to plenty."""
+    points = {point.figures["k"]: point for point in series.points if point.view}
+    ks, top = list(points), series.top.figures["k"]
+    if not comparison.has_chosen_ks:
+        factors = (0.25, 1, 3) if comparison.noisy else (0.12, 0.25, 0.55, 1, 2)
+        ks = sorted({min(ks, key=lambda k: abs(k - top * factor)) for factor in factors})
+    elif len(comparison.series) > 1 or len(ks) + beside > 2 * _ACROSS:
+        ks = by_ratio(ks, _ACROSS - beside, top)
+    return [points[k] for k in ks]
+
+
 def _upright_cards(
     sheet: Sheet, comparison: Comparison, across: int, lines: int, compact: bool
 ) -> list[_Card]:
     """Columns: the picture over its detail and its errors, which `compact` sets side by side."""
-    aspect = comparison.whole.width / comparison.whole.height
-    detail_aspect = comparison.detail.width / comparison.detail.height
+    aspect = comparison.scene.whole.width / comparison.scene.whole.height
+    detail_aspect = comparison.scene.focus.width / comparison.scene.focus.height
     row = sheet.take(0)
     cells = row._replace(x=row.x + 0.3, width=row.width - 0.3).columns(max(across, 4 + compact))
     width = cells[0].width
@@ -110,6 +110,13 @@ def _upright_cards(
         detail = Rect(whole.x, whole.bottom + GAP, whole.width, width).fitted(detail_aspect)
         errors = whole._replace(y=detail.bottom + GAP)
         names = [(whole, "Picture"), (detail, "Detail"), (errors, "Error")]
+    if comparison.original is comparison.noisy:  # the truth is unknown
+        names = [
+            (rect, name.replace("Error", "Removed").replace("error", "removed"))
+            for rect, name in names
+        ]
+    if comparison.scene.focus.width > 2 * DPI * detail.width:
+        names = [(rect, name.replace("Detail", "Reduced crop")) for rect, name in names]
     for rect, name in names:
         middle = rect.y + rect.height / 2
         style = {"rotation": 90, "ha": "center", "va": "center", "size": 10, "color": MUTED}
@@ -121,7 +128,7 @@ def _upright_cards(
 
 def _wide_card(sheet: Sheet, comparison: Comparison) -> _Card:
     """A row: the caption, the picture with its errors beside or below it, and the detail."""
-    aspect = comparison.whole.width / comparison.whole.height
+    aspect = comparison.scene.whole.width / comparison.scene.whole.height
     row = sheet.take(0)
     caption = row._replace(width=2.05)
     room = Rect(caption.right, row.y, INNER - caption.width, 0)
@@ -136,16 +143,18 @@ def _wide_card(sheet: Sheet, comparison: Comparison) -> _Card:
         errors = whole._replace(x=whole.right + GAP)
     detail = Rect(room.right - side, row.y, side, side)
     sheet.take(max(side, 0.9) + 0.18)
-    detail_aspect = comparison.detail.width / comparison.detail.height
+    detail_aspect = comparison.scene.focus.width / comparison.scene.focus.height
     return _Card(caption, whole, detail.fitted(detail_aspect), errors)
 
 
 def _draw_card(
     sheet: Sheet, comparison: Comparison, point: Point, card: _Card, top: float, align: str
 ) -> None:
-    assert point.view and point.view.detail
+    assert point.view
     x, y = card.caption.x if align == "left" else card.caption.middle, card.caption.y
-    sheet.text(x, y, point.title, size=12, weight="bold", ha=align)
+    title = f"{point.name}, {point.mark}" if point.mark and "k" in point.figures else point.name
+    colour = COLOURS[0] if point.is_recommended else INK
+    sheet.text(x, y, title, size=11, weight="bold", color=colour, ha=align)
     for index, line in enumerate(point.lines):
         colour = MUTED if index else INK
         sheet.text(
@@ -158,23 +167,24 @@ def _draw_card(
             va="baseline",
         )
     sheet.picture(card.whole, point.view.whole)
-    sheet.picture(card.detail, point.view.detail, _CROP_COLOUR)
+    sheet.picture(card.detail, point.view.focus(comparison.scene), _CROP_COLOUR)
     if point.view.errors:
         levels = 255 * np.minimum(np.asarray(point.view.errors) / top**2, 1) ** (_ERROR_GAMMA / 2)
         image = Image.fromarray(levels.astype(np.uint8))
         sheet.picture(card.errors, image, colours=_ERROR_COLOURS)
         return
-    whole, box = comparison.whole, comparison.detail
+    whole, box = comparison.scene.whole, comparison.scene.focus
     across, down = card.whole.width / whole.width, card.whole.height / whole.height
     corner = card.whole.x + box.x * across, card.whole.y + box.y * down
     sheet.frame(Rect(*corner, box.width * across, box.height * down), _CROP_COLOUR, 1.6)
-    _draw_scale(sheet, card, top * comparison.peak, comparison.bands, is_wide=align == "left")
+    label = "Absolute " if comparison.scene.bands == 1 else "RMS "
+    label += "change" if comparison.original is comparison.noisy else "error"
+    _draw_scale(sheet, card, top * comparison.scene.peak, label, is_wide=align == "left")
 
 
-def _draw_scale(sheet: Sheet, card: _Card, top: float, bands: int, is_wide: bool) -> None:
+def _draw_scale(sheet: Sheet, card: _Card, top: float, label: str, is_wide: bool) -> None:
     """The error maps' colour bar, where the original's own map would be."""
     slot = card.errors
-    label = "Absolute error" if bands == 1 else "RMS error"
     upright = not is_wide and slot.y == card.whole.y
     if upright:
         length = min(slot.height, 2.4)
@@ -194,80 +204,3 @@ def _draw_scale(sheet: Sheet, card: _Card, top: float, bands: int, is_wide: bool
     )
     bar.set_label(label, size=10, color=MUTED, labelpad=2)
     bar.outline.set_visible(False)
-
-
-def _draw_chart(sheet: Sheet, cell: Rect, chart: Chart, comparison: Comparison) -> Axes:
-    axes = sheet.chart(cell, chart.title, chart.xlabel, chart.ylabel)
-    for index, line in enumerate(chart.lines):
-        style: dict[str, Any] = {"color": line.colour, "label": line.name}
-        if not line.x:
-            axes.axhline(line.y[0], linestyle="--", linewidth=1.3, color=line.colour)
-            is_top = index == len(comparison.series)
-            place = (0.01 if is_top else 0.5, line.y[0])
-            _label(
-                axes,
-                line.name,
-                line.colour,
-                place,
-                4,
-                xycoords=axes.get_yaxis_transform(),
-                ha="left" if is_top else "center",
-            )
-            axes.margins(y=0.14)
-        elif line.dashed:
-            dashes = _DASHES[(index - len(comparison.series)) % len(_DASHES)]
-            axes.plot(line.x, line.y, dashes if len(line.x) > 1 else "x", linewidth=1.4, **style)
-        else:
-            marker = MARKERS[index % len(MARKERS)]
-            size = 5 if len(line.x) <= 12 else 3 if len(line.x) <= 64 else 0
-            axes.plot(line.x, line.y, marker=marker, markersize=size, zorder=3, **style)
-    own = chart.lines[: len(comparison.series)]
-    xs = [x for line in own for x in line.x]
-    if chart.x_is_k:
-        k_axis(axes, xs)
-    else:
-        _frame_rates(axes, chart, xs)
-    if chart.log_y:
-        log_axis(axes, "y", [y for line in own for y in line.y], chart.y_unit)
-    if not np.isfinite([y for line in own for y in line.y]).all():
-        axes.set_title("exact: not drawn", loc="right", size=9, weight="normal", color=MUTED)
-    return axes
-
-
-def _mark_best(axes: Axes, chart: Chart, comparison: Comparison) -> None:
-    """A star on each layout's best k, and a label on the best of them."""
-    stars = [
-        (point.figures["psnr"], point.figures["k"], line.colour)
-        for series, line in zip(comparison.series, chart.lines, strict=False)
-        for point in series.points
-        if point.is_best and np.isfinite(point.figures["psnr"])
-    ]
-    for psnr, k, colour in stars:
-        axes.plot(k, psnr, "*", markersize=17, color=colour, markeredgecolor="white", zorder=4)
-    if stars:
-        psnr, k, colour = max(stars)
-        axes.autoscale_view()
-        across, up = (axes.transScale + axes.transLimits).transform((k, psnr))
-        align = "left" if across < 0.2 else "right" if across > 0.8 else "center"
-        label = f"Best k = {k}: {text.decibels(psnr)}"
-        _label(axes, label, colour, (k, psnr), 10 if up < 0.75 else -24, ha=align, weight="bold")
-
-
-def _label(
-    axes: Axes, words: str, colour: str, place: tuple[float, float], rise: int, **look: Any
-) -> None:
-    backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
-    look |= {"color": colour, "size": 10, "va": "bottom", "bbox": backing}
-    axes.annotate(words, place, (0, rise), textcoords="offset points", **look)
-
-
-def _frame_rates(axes: Axes, chart: Chart, own_rates: list[float]) -> None:
-    """Peers are shown around the sizes of our own files, and cut off beyond."""
-    low, high = min(own_rates) / 1.3, max(own_rates) * 1.3
-    log_axis(axes, "x", [low, high])
-    axes.set_xlim(low, high)
-    edges = np.log([low, high])
-    reached = np.concatenate([np.interp(edges, np.log(line.x), line.y) for line in chart.lines])
-    if np.isfinite(reached).all() and np.ptp(reached):
-        margin = np.ptp(reached) / 15
-        axes.set_ylim(reached.min() - margin, reached.max() + margin)

@@ -1,78 +1,79 @@
-"""A comparison as one HTML file that needs no network."""
+"""A comparison as a page with a k slider."""
 
-import base64
-import hashlib
-import html
-import io
-import json
 import math
-from importlib.resources import files
-from string import Template
 from typing import Any
 
-from PIL import Image
-
 from pcaimage import parallel
+from pcaimage.reports import pages
 from pcaimage.reports.comparison.curves import charts_of
-from pcaimage.reports.comparison.results import Comparison, Point
-
-_WEBP_SIDE = 16383
+from pcaimage.reports.comparison.results import AGAINST_INPUT, Comparison, Point, Series
 
 
 def page(comparison: Comparison, title: str) -> bytes:
-    others = [p for p in (comparison.original, comparison.noisy, comparison.automatic) if p]
-    swept = [point for series in comparison.series for point in series.points]
-    frames = list(parallel.map_tiles(_frame, others + swept))
-    remaining = iter(frames[len(others) :])
+    others = {
+        "original": comparison.original,
+        "noisy": comparison.noisy,
+        "automatic": comparison.automatic,
+    }
+    if comparison.original is comparison.noisy:
+        del others["original"]
+    entries: list[tuple[str, Series | None, Point]] = [
+        *((key, None, point) for key, point in others.items() if point),
+        *((f"{one.key}-{p.figures['k']}", one, p) for one in comparison.series for p in one.points),
+    ]
+    frames = list(parallel.map_tiles(lambda entry: _frame(comparison, *entry), entries))
+    recommended = next((key for key, _, point in entries if point.is_recommended), None)
+    scene, advice = comparison.scene, comparison.recommendation
+    opening = max(comparison.series, key=lambda one: (one.top.is_recommended, one.top.merit))
     data = {
-        "whole": comparison.whole._asdict(),
-        "detail": comparison.detail._asdict(),
-        "others": frames[: len(others)],
+        "scene": {
+            "whole": scene.whole._asdict(),
+            "detail": scene.detail._asdict(),
+            "reduction": scene.reduction,
+        },
+        "others": [frame for frame in frames if not frame["series"]],
         "series": [
-            {"name": series.name, "frames": [next(remaining) for _ in series.points]}
-            for series in comparison.series
+            {
+                "key": one.key,
+                "name": one.name,
+                "frames": [f for f in frames if f["series"] == one.key],
+            }
+            for one in comparison.series
         ],
         "charts": [
             chart._asdict()
             | {"lines": [line._asdict() | {"y": _finite(line.y)} for line in chart.lines]}
             for chart in charts_of(comparison)
         ],
+        "left": "noisy" if comparison.noisy else "original",
+        "opening": {"right": opening.key, "k": opening.top.figures["k"]},
+        "advice": advice.reason if recommended else " Run:".join(advice.lines()),
+        "recommended": recommended,
+        "notes": [comparison.summary, *comparison.notes()],
     }
-    markup, style, script = (
-        files(__package__).joinpath(f"page.{suffix}").read_text("utf-8")
-        for suffix in ("html", "css", "js")
-    )
-    return (
-        Template(markup)
-        .substitute(
-            title=html.escape(title),
-            summary=html.escape(comparison.summary),
-            style=style,
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
-        )
-        .encode()
-    )
+    return pages.assembled("sweep", title, comparison.summary, data)
 
 
-def _frame(point: Point) -> dict[str, Any]:
+def _frame(comparison: Comparison, key: str, series: Series | None, point: Point) -> dict[str, Any]:
+    view, figures = point.view, point.figures
+    is_reduced = comparison.scene.reduction > 1
+    address = pages.preview_address if is_reduced else pages.exact_address
+    layout = f", {series.name}" if series and len(comparison.series) > 1 else ""
     return {
-        "name": point.title,
-        "k": point.figures.get("k"),
-        "best": point.is_best,
+        "key": key,
+        "series": series and series.key,
+        "name": point.name + layout,
+        "k": figures.get("k"),
+        "mark": point.mark,
         "figures": point.spelled,
-        "whole": point.view and _address(point.view.whole),
-        "detail": point.view and point.view.detail and _address(point.view.detail),
+        "alarming": AGAINST_INPUT
+        if figures.get("bytes", 0) > (figures.get("input_bytes") or math.inf)
+        else None,
+        "row": comparison.cells(point),
+        "command": point.command,
+        "whole": view and address(view.whole),
+        "detail": view and view.detail and pages.exact_address(view.detail),
     }
-
-
-def _address(image: Image.Image) -> str:
-    """Lossless, so that every flaw on the page is the result's own."""
-    file = io.BytesIO()
-    kind = "webp" if max(image.size) <= _WEBP_SIDE else "png"
-    image.save(file, kind, lossless=True, method=1, quality=0)
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _finite(values: list[float]) -> list[float | None]:

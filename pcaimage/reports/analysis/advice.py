@@ -1,0 +1,98 @@
+"""Chooses one k from an analysis, and says why."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaimage.reports.analysis.subjects import Analysis, Cut
+from pcaimage.reports.text import percent
+from pcaimage.wording import printable
+
+# A mean over the picture would let sky and blur hide the damage to its subject.
+_SHARE_THAT_MUST_HOLD = 0.95
+_GOOD_PSNR = 35
+_JUDGED_VALUES = 2**22
+_SAMPLES_FOR_KAISER = 5  # to each variable; with fewer, chance alone gives eigenvalues above 1
+_UNEQUAL_SCALES = 10  # the largest deviation of a column over the median one
+
+
+class Advice(NamedTuple):
+    k: int
+    reason: str  # completes "k = 5, ..."
+    standardize: bool = False
+
+
+def for_picture(analysis: Analysis, cut: Cut, peak: float) -> Advice:
+    """A photo needs enough components to look good, and no picture needs those that hold noise."""
+    picture, spectrum = cut.picture, analysis.spectrum
+    is_8_bit_grey = picture.colour == "grey" and picture.pixels.dtype == np.uint8
+    is_to_look_at = picture.colour in ("rgb", "cmyk") or is_8_bit_grey
+    above_noise = _above_noise(analysis)
+    if is_to_look_at and not spectrum.standardized and cut.weights is None:
+        good = _count_for_looks(analysis, peak)
+        if good and (not above_noise or good <= above_noise.k):
+            share = f"{_SHARE_THAT_MUST_HOLD:.0%}"
+            return Advice(
+                good, f"the fewest that keep {share} of the picture above {_GOOD_PSNR} dB"
+            )
+    if spectrum.k_noise == len(spectrum.variances):
+        return Advice(spectrum.k_noise, "as every component stands above the noise")
+    return above_noise or _for_share(analysis, 0.99)
+
+
+def for_samples(analysis: Analysis, is_table: bool) -> Advice:
+    """For a table, or a set of pictures."""
+    spectrum = analysis.spectrum
+    if (
+        is_table
+        and spectrum.k_kaiser
+        and spectrum.samples >= _SAMPLES_FOR_KAISER * spectrum.variables
+    ):
+        if spectrum.standardized:
+            reason = (
+                "as each further component holds less than one variable's worth (Kaiser's rule)"
+            )
+            return Advice(spectrum.k_kaiser, reason)
+        if analysis.variables and analysis.wavelengths is None:
+            deviations = analysis.matrix.std(axis=0)
+            if deviations.max() > _UNEQUAL_SCALES * np.median(deviations[deviations > 0]):
+                name = printable(analysis.variables[int(deviations.argmax())])
+                share = percent(deviations.max() ** 2 / np.square(deviations).sum())
+                reason = (
+                    f"by Kaiser's rule once standardised, since column {name} alone has "
+                    f"{share} of the variance"
+                )
+                return Advice(spectrum.k_kaiser, reason, standardize=True)
+    # Without a long flat tail, the edge tells nothing of the noise.
+    above_noise = _above_noise(analysis)
+    has_floor = above_noise and 2 * above_noise.k <= len(spectrum.variances)
+    return above_noise if above_noise and has_floor else _for_share(analysis, 0.95)
+
+
+def _above_noise(analysis: Analysis) -> Advice | None:
+    spectrum = analysis.spectrum
+    if not spectrum.k_noise or spectrum.k_noise >= len(spectrum.variances):
+        return None
+    return Advice(spectrum.k_noise, "as the later components cannot be told from noise")
+
+
+def _for_share(analysis: Analysis, share: float) -> Advice:
+    spectrum = analysis.spectrum
+    if k := spectrum.k_for_share[share]:
+        return Advice(k, f"the fewest that keep {share:.0%} of the variance")
+    kept = percent(spectrum.shares.sum())
+    return Advice(
+        len(spectrum.variances), f"all that were found, which keep {kept} of the variance"
+    )
+
+
+def _count_for_looks(analysis: Analysis, peak: float) -> int | None:
+    """The k at which nearly every sample comes back well; None if the fit stops short of it."""
+    samples, length = analysis.matrix.shape
+    chosen = np.random.default_rng(0).permutation(samples)[: max(_JUDGED_VALUES // length, 200)]
+    judged = analysis.matrix[np.sort(chosen)].astype(np.float64)
+    whole = np.square(judged - analysis.pca.mean_).sum(axis=1, keepdims=True)
+    left_out = whole - np.square(analysis.pca.scores(judged)).cumsum(axis=1)
+    errors = np.quantile(left_out, _SHARE_THAT_MUST_HOLD, axis=0) / length
+    too_few = int(np.count_nonzero(errors > peak**2 * 10 ** (-_GOOD_PSNR / 10)))
+    return too_few + 1 if too_few < len(errors) else None

@@ -1,0 +1,1 @@
+"""Checks many results against their originals."""
