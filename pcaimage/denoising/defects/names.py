@@ -25,4 +25,23 @@ def checked_remove(asked: Any) -> tuple[str, ...]:
 
 def describe_defects(found: Found | None) -> list[str]:
     """A phrase of the result line for each defect that was found or asked for."""
-    return []
+    found, phrases = found or {}, []
+    if "salt_and_pepper" in found:
+        phrases.append(f"salt and pepper {_rounded(100 * found['salt_and_pepper'])}%")
+    if "specks" in found:
+        count = found["specks"]
+        phrases.append(f"{count:,} speck{'s' * (count > 1)}" if count else "no specks found")
+    if "row_stripes" in found:
+        sizes = {way: found[f"{way}_stripes"] for way in ("row", "column")}
+        stripes = [f"{way} stripes {_rounded(size)}" for way, size in sizes.items() if size]
+        phrases += stripes or ["no stripes found"]
+    if "screen_pitch" in found:
+        angle = round(found["screen_angle"]) % 90
+        phrases.append(f"screen of {found['screen_pitch']:.1f} pixels at {angle} degrees")
+    elif "screen" in found:
+        phrases.append("screen of scattered dots" if found["screen"] else "no screen found")
+    return phrases
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.2g}'):g}"  # 630, not 6.3e+02
