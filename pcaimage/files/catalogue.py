@@ -114,7 +114,11 @@ WEBP = Format(
     holds_photos=True,
 )
 AVIF = WEBP._replace(
-    name="AVIF", signature=_BRANDS + rb"avi[fs]", suffixes=(".avif",), longest_side=16_384
+    name="AVIF",
+    signature=_BRANDS + rb"avi[fs]",
+    suffixes=(".avif",),
+    longest_side=16_384,
+    keeps=(*WEBP.keeps, "cICP", "bits"),
 )
 HEIC = Format(
     "HEIC",
@@ -317,8 +321,13 @@ def _objection(candidate: Format, picture: Picture, pages: int) -> str | None:
         return "several pages"
     if picture.colour not in candidate.colours:
         return "CMYK" if picture.colour == "cmyk" else f"{picture.bands} bands of data"
-    if candidate.dtypes and (
-        dtype.name not in candidate.dtypes or (dtype.kind == "b" and picture.bands > 1)
+    is_deep_avif = candidate is AVIF and dtype == "uint16" and picture.metadata.bits in (10, 12)
+    if is_deep_avif and pages > 1:
+        return "an animation of more than 8 bits"
+    if (
+        candidate.dtypes
+        and not is_deep_avif
+        and (dtype.name not in candidate.dtypes or (dtype.kind == "b" and picture.bands > 1))
     ):
         depth = 1 if dtype.kind == "b" else picture.metadata.bits or 8 * dtype.itemsize
         return f"{depth}-bit samples" if dtype.kind in "bu" else f"{dtype.name} samples"

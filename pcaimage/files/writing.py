@@ -143,7 +143,7 @@ def _left_out(metadata: Metadata, chosen: catalogue.Format) -> list[str]:
     chunks = dict(metadata.colour_chunks)
     # A profile or sRGB says what gAMA and cHRM do, but cICP overrules both.
     is_said = (metadata.icc_profile or "sRGB" in chunks) and {*chunks} <= {"sRGB", "gAMA", "cHRM"}
-    if is_said or ("cICP" in kept and "cICP" in chunks):
+    if is_said or ("cICP" in kept and ("cICP" in chunks or {*chunks} <= {"mDCV", "cLLI"})):
         kept.add("colour_chunks")
     if chosen is catalogue.FITS and metadata.home_suffix in chosen.suffixes:
         kept.add("wavelengths")  # which its header gives

@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
+from pcaimage.picture import maker_notes
 from pcaimage.picture.hushing import hushed
 
 JPEG_PREFIX = b"Exif\0\0"
@@ -76,6 +77,10 @@ def read_directory(
         for code in sorted(directory)
         if wanted is None or code in wanted
     }
+    if isinstance(note := tags.get(maker_notes.CODE, Tag(0, None)).value, bytes):
+        placed = maker_notes.MakerNote(note)
+        placed.offset = _value_offset(file, offset or 0, maker_notes.CODE)
+        tags[maker_notes.CODE] = Tag(tags[maker_notes.CODE].type, placed)
     for child in tags.keys() & _CHILDREN.get(pointer, ()):
         tags[child] = Tag(_LONG, read_directory(file, tags[child].value, pointer=child))
     return tags
@@ -93,7 +98,10 @@ def append_directory(file: IO[bytes], tags: dict[int, Tag]) -> int:
         directory[code] = value.encode("latin-1") if isinstance(value, str) else value
     file.write(bytes(file.seek(0, io.SEEK_END) % 2))
     offset = file.tell()
-    file.write(directory.tobytes(offset))
+    written = directory.tobytes(offset)
+    if isinstance(note := tags.get(maker_notes.CODE, Tag(0, None)).value, maker_notes.MakerNote):
+        written = written.replace(note, note.moved_to(offset + written.find(note)), 1)
+    file.write(written)
     return offset
 
 
@@ -203,6 +211,19 @@ def only_orientation(block: bytes) -> bytes | None:
     """A block that says nothing but how to turn the pixels, if they have yet to be turned."""
     orientation, _ = take_orientation(block)
     return None if orientation in (None, 1) else build({ORIENTATION: Tag(_SHORT, orientation)})
+
+
+def _value_offset(file: IO[bytes], directory: int, code: int) -> int:
+    """Where a tag's value stands, which Pillow does not tell."""
+    file.seek(0)
+    header = file.read(4)
+    order = "<" if header.startswith(b"II") else ">"
+    counter, entry = (
+        struct.Struct(order + f) for f in (("Q", "H10xQ") if b"+" in header else ("H", "H6xI"))
+    )
+    file.seek(directory)
+    data = file.read(min(counter.unpack(file.read(counter.size))[0], 0xFFFF) * entry.size)
+    return dict(entry.iter_unpack(data[: len(data) - len(data) % entry.size])).get(code, 0)
 
 
 def _empty_directory(file: IO[bytes]) -> Any:

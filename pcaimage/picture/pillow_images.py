@@ -51,15 +51,27 @@ def frames_of(image: Image.Image) -> Iterator[Picture]:
         return
     limits.check_pages(count)
     mode = animation_mode(image) if image.format == "GIF" or image.mode == "P" else None
+    plays = plays_of(image)
     try:
         for frame in ImageSequence.Iterator(image):
             picture = from_pillow(frame.convert(mode) if mode else frame)
             duration = frame.info.get("duration")
-            plays = None if duration is None else frame.info.get("loop")
-            timed = replace(picture.metadata, duration=duration and float(duration), plays=plays)
+            timed = replace(
+                picture.metadata,
+                duration=duration and float(duration),
+                plays=None if duration is None else plays,
+            )
             yield replace(picture, metadata=timed)
     finally:
         image.seek(0)
+
+
+def plays_of(image: Image.Image) -> int:
+    """0 is for ever. A GIF counts the repeats, and plays once if it has no count."""
+    loop = image.info.get("loop")
+    if image.format != "GIF":
+        return loop or 0
+    return 1 if loop is None else loop and loop + 1
 
 
 def animation_mode(image: Image.Image) -> str:

@@ -15,6 +15,7 @@ from PIL import Image
 
 from pcaimage import limits
 from pcaimage.errors import SettingError
+from pcaimage.files import profiles
 from pcaimage.files.catalogue import Loader, PageSink, report_dropped
 from pcaimage.files.orientation import upright
 from pcaimage.picture import exif
@@ -26,6 +27,7 @@ from pcaimage.picture.pillow_images import (
     from_pillow,
     info_from_metadata,
     metadata_from_info,
+    plays_of,
     to_pillow,
     valid_dpi,
 )
@@ -38,16 +40,17 @@ def loaders(
     metadata: Metadata | None = None,
     decode: Callable[[int, Metadata], Picture] | None = None,
     dropped: Iterable[str] = (),
+    orientation: int | None = None,
 ) -> list[Loader]:
     """One for each frame. `metadata` and `decode` stand in for Pillow's where it falls short.
 
-    `dropped` names what else the file holds.
+    `dropped` names what else the file holds, and `orientation` overrules its tags.
     """
     limits.check_page(image.height, image.width)
     count = getattr(image, "n_frames", 1)
     limits.check_pages(count)
     mode = None if count == 1 else animation_mode(image)
-    plays = image.info.get("loop", 1 if image.format == "GIF" else 0)
+    plays = plays_of(image)
     shared = metadata or metadata_from_info(image.info)
 
     def load(index: int) -> Picture:
@@ -62,7 +65,7 @@ def loaders(
         else:
             picture = from_pillow(image.convert(mode) if mode else image)
             picture = replace(picture, metadata=replace(held, colour=picture.colour))
-        return upright(with_exif_dpi(picture))
+        return upright(with_exif_dpi(picture), orientation)
 
     return [partial(load, index) for index in range(count)]
 
@@ -92,14 +95,17 @@ def writer(
 
     yield write
     first = replace(held[0], exif=exif.with_dpi(held[0].exif, held[0].dpi))
-    if name == "AVIF" and first.exif and not exif.is_readable(first.exif):  # Pillow looks into it
-        _log.warning("the EXIF is too damaged for an AVIF file: left out")
-        first = replace(first, exif=None)
+    if first.icc_profile and profiles.is_grey(first.icc_profile) and name != "GIF":
+        first = replace(first, icc_profile=profiles.as_rgb(first.icc_profile))
+        if not first.icc_profile:
+            _log.warning("a %s file has no place for this grey colour profile: left out", name)
     options = info_from_metadata(first) | options
     if len(images) > 1:
         durations = [round(metadata.duration or 0) for metadata in held]
         options |= {"save_all": True, "append_images": images[1:], "duration": durations}
-        if not (name == "GIF" and first.plays == 1):  # a GIF plays once by having no count
+        if name != "GIF" or not first.plays:
             options["loop"] = first.plays or 0
+        elif first.plays > 1:  # a GIF counts the repeats, and plays once by having no count
+            options["loop"] = min(first.plays - 1, 0xFFFF)
     with hushed():  # about flaws in the EXIF
         images[0].save(file, name, **options)

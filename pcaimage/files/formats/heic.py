@@ -1,15 +1,18 @@
 """HEIC and HEIF, through pillow-heif's own interface: its Pillow plugin cuts 10 bits to 8."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
 import pillow_heif
 
 from pcaimage import limits
+from pcaimage.files import attachments
 from pcaimage.files.catalogue import Loader, report_dropped
 from pcaimage.files.formats import cicp, frames
 from pcaimage.files.orientation import upright
@@ -35,9 +38,10 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
 def _load(image: Any) -> Picture:
     info, bits = image.info, image.info["bit_depth"]
     metadata = replace(metadata_from_info(info), bits=bits if bits > 8 else None)
+    chunks = cicp.light_chunks(_light_boxes(info))
     if space := info.get("nclx_profile"):
-        chunks = cicp.chunks(space["color_primaries"], space["transfer_characteristics"])
-        metadata = replace(metadata, colour_chunks=chunks)
+        chunks = cicp.chunks(space["color_primaries"], space["transfer_characteristics"]) + chunks
+    metadata = replace(attachments.without_references(metadata), colour_chunks=chunks)
     channels = storage.contiguous(np.asarray(image)[:, : image.size[0]])
     picture = interleaving.from_channels(channels, metadata)
     if image.premultiplied_alpha and picture.alpha is not None:
@@ -49,5 +53,21 @@ def _load(image: Any) -> Picture:
         "an HDR gain map" if "gainmap" in kind else "a matte" for kind in info.get("aux", ())
     ]
     dropped += ["further metadata"] * bool(info.get("metadata"))
+    dropped += ["the shape of its pixels"] * (len({*info.get("pixel_aspect_ratio", ())}) > 1)
+    dropped += ["the light of the room"] * ("ambient_viewing_environment" in info)
+    dropped += ["a motion clip"] * (b"MotionPhoto" in (info.get("xmp") or b""))
     report_dropped(dropped)
     return upright(frames.with_exif_dpi(picture), 1)  # libheif has turned it, but left the tag
+
+
+def _light_boxes(info: dict[str, Any]) -> dict[bytes, bytes]:
+    boxes = {}
+    if levels := info.get("content_light_level"):
+        names = "max_content_light_level", "max_pic_average_light_level"
+        boxes[b"clli"] = struct.pack(">HH", *map(levels.get, names))
+    if display := info.get("mastering_display_colour_volume"):
+        primaries = zip(display["display_primaries_x"], display["display_primaries_y"], strict=True)
+        rest = [display[f"white_point_{axis}"] for axis in "xy"]
+        rest += [display[f"{end}_display_mastering_luminance"] for end in ("max", "min")]
+        boxes[b"mdcv"] = struct.pack(">8H2I", *chain(*primaries), *rest)
+    return boxes

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import count as counting
 from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
 
-from pcaimage.errors import PictureError, SettingError
+from pcaimage.errors import SettingError
 from pcaimage.files import catalogue
 from pcaimage.files.catalogue import Loader, PageSink
-from pcaimage.files.formats import png_chunks
+from pcaimage.files.formats import apng, png_chunks
 from pcaimage.files.orientation import upright
 from pcaimage.picture import interleaving, storage
 from pcaimage.picture.model import Picture
@@ -40,39 +41,54 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     metadata = png_chunks.to_metadata(chunks)
     dropped = png_chunks.dropped(named, colour_type >= _GREY_ALPHA or "tRNS" in named)
 
+    channels = _CHANNELS[colour_type] + ("tRNS" in named and colour_type < _GREY_ALPHA)
+    dtype = np.uint16 if depth == 16 else np.uint8
+
     def load() -> Picture:
         catalogue.report_dropped(dropped)
-        channels = _CHANNELS[colour_type] + ("tRNS" in named and colour_type < _GREY_ALPHA)
-        shape = (height, width, channels) if channels > 1 else (height, width)
-        decoded = storage.new_pixels(shape, np.uint16 if depth == 16 else np.uint8)
+        decoded = storage.new_pixels((height, width, channels)[: 2 + (channels > 1)], dtype)
         imagecodecs.png_decode(data, out=decoded)
         storage.release(data)
+        picture = as_picture(decoded, True)
+        return interleaving.without_unused_colour(picture) if colour_type == _PALETTE else picture
+
+    def as_picture(decoded: np.ndarray, is_first: bool) -> Picture:
         bits = max(named.get("sBIT", b"\x10"), default=16)
         shallow = depth == 16 and 8 < bits < 16 and _is_scaled_from(decoded, bits)
-        if "sBIT" in named and bits < (8 if colour_type == _PALETTE else depth) and not shallow:
+        is_fewer = "sBIT" in named and bits < (8 if colour_type == _PALETTE else depth)
+        if is_fewer and is_first and not shallow:
             catalogue.report_dropped(["the number of significant bits"])
         if shallow:
             decoded = storage.converted(lambda strip: strip >> (16 - bits), decoded)
         picture = interleaving.from_channels(
             decoded, replace(metadata, bits=bits if shallow else None)
         )
-        if colour_type == _PALETTE:
-            picture = interleaving.without_unused_colour(picture)
-        elif depth == 1:
+        if depth == 1 and colour_type != _PALETTE:
             picture = replace(picture, pixels=storage.converted(lambda v: v > 0, picture.pixels))
         return upright(picture)
 
     if "acTL" not in named:
         yield [load]
         return
-    if depth == 16:
-        raise PictureError("animated PNG files of 16 bits are not supported")
-    from PIL.PngImagePlugin import PngImageFile
+    frames = apng.frames_in(chunks, height, width)
+    count, plays = struct.unpack(">II", named["acTL"])
+    if len(frames) < count:
+        raise EOFError(f"frame {len(frames) + 1} is missing")
+    names = [name for name, _ in chunks]
+    dropped += ["the still picture for viewers without animation"] * (
+        "fcTL" not in names[: names.index("IDAT")]
+    )
+    shown = apng.composer(
+        named, frames, lambda: storage.new_pixels((height, width, channels), dtype)
+    )
 
-    from pcaimage.files.formats import frames
+    def load_frame(index: int) -> Picture:
+        catalogue.report_dropped(dropped if index == 0 else ())
+        picture = as_picture(shown(index), index == 0)
+        timed = replace(picture.metadata, duration=frames[index].duration, plays=plays)
+        return replace(picture, metadata=timed)
 
-    file.seek(0)
-    yield frames.loaders(PngImageFile(file), metadata, dropped=dropped)
+    yield [partial(load_frame, index) for index in range(len(frames))]
 
 
 @contextmanager
