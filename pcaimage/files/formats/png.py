@@ -1,7 +1,7 @@
 """PNG, through libpng: Pillow would cut 16-bit colour to 8 bits."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
@@ -15,7 +15,7 @@ import numpy as np
 from pcaimage.errors import SettingError
 from pcaimage.files import catalogue
 from pcaimage.files.catalogue import Loader, PageSink
-from pcaimage.files.formats import apng, png_chunks
+from pcaimage.files.formats import apng, png_chunks, png_strips
 from pcaimage.files.orientation import upright
 from pcaimage.picture import interleaving, storage
 from pcaimage.picture.model import Picture
@@ -124,7 +124,7 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
         png_chunks.put(file, "acTL", struct.pack(">II", frames, plays))
 
 
-def _encode(picture: Picture) -> tuple[bytes, list[bytes | memoryview]]:
+def _encode(picture: Picture) -> tuple[bytes, Iterable[bytes | memoryview]]:
     """The IHDR chunk's body and the compressed pixels."""
     channels = interleaving.interleaved(picture)
     height, width = channels.shape[:2]
@@ -134,10 +134,12 @@ def _encode(picture: Picture) -> tuple[bytes, list[bytes | memoryview]]:
         depth, channels = 1, np.packbits(channels, axis=1)
     elif bits and bits < depth:
         channels = storage.converted(lambda strip: _scaled_up(strip, bits), channels)
-    encoded = imagecodecs.png_encode(channels, level=_LEVEL)
     colour_type = _COLOUR_TYPES[channels.shape[2] if channels.ndim == 3 else 1]
-    compressed = [body for name, body in png_chunks.split(memoryview(encoded)) if name == "IDAT"]
-    return _HEADER.pack(width, height, depth, colour_type), compressed
+    header = _HEADER.pack(width, height, depth, colour_type)
+    if channels.nbytes > storage.LARGEST_IN_MEMORY:
+        return header, png_strips.compressed(channels, _LEVEL)
+    encoded = imagecodecs.png_encode(channels, level=_LEVEL)
+    return header, [body for name, body in png_chunks.split(memoryview(encoded)) if name == "IDAT"]
 
 
 def _write_head(file: BinaryIO, header: bytes, picture: Picture) -> None:
