@@ -124,6 +124,6 @@ class Decompress:
             channels=channels,
             dtype=dtype.name,
             pages=count,
-            bytes=output.stat().st_size,
+            bytes=files.stored_bytes(output),
             faults=survey.faults if survey else None,
         )

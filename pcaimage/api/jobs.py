@@ -32,6 +32,7 @@ class Job:
     force: bool = False
     makes_folders: bool = False
     protected: frozenset[Path] = frozenset()  # outputs that would land on an input
+    is_piped: bool = False  # the output will be sent on as one stream
 
     @classmethod
     def for_file(cls, path: PathLike, output: PathLike | None, force: bool) -> "Job":
@@ -46,7 +47,9 @@ class Job:
 
     def output(self, ending: str) -> Path:
         """Where to write the main output. Ask before the work: an unfit place is refused."""
-        return self._prepare(self.named_output or Path(f"{self.stem}{ending}"))
+        path = self.named_output or Path(f"{self.stem}{ending}")
+        is_pair = self.is_piped and catalogue.written_with(path)
+        return self._prepare(path.with_suffix(".tif") if is_pair else path)
 
     def side_output(self, ending: str) -> Path:
         """Where to write a companion to the main output, such as a preview."""
@@ -61,7 +64,7 @@ class Job:
 
     def keep_time(self, output: Path) -> None:
         """Give an output the input's modification time, where its file system allows."""
-        for path in filter(Path.is_file, (output, *companions(output))):
+        for path in filter(Path.is_file, (output, *catalogue.written_with(output))):
             with suppress(OSError):
                 status = self.source.stat()
                 os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -83,7 +86,10 @@ class Job:
             )
         if self.makes_folders:
             path.parent.mkdir(parents=True, exist_ok=True)
-        atomic.check_writable(path, companions(self.source) if path.exists() else ())
+        for part in path, *catalogue.written_with(path):
+            atomic.check_writable(
+                part, (self.source, *companions(self.source)) if part.exists() else ()
+            )
         if not self.force and _is_foreign(path):
             raise atomic.refuse_existing(path)
         return path
@@ -91,7 +97,7 @@ class Job:
 
 def _is_foreign(path: Path) -> bool:
     """Whether a file is there that cannot be this output. Of any other, only the work can tell."""
-    if not path.is_file():
+    if not path.is_file() or catalogue.written_with(path):  # raw samples have no signature
         return False
     with path.open("rb") as file:
         head = file.read(catalogue.HEAD_BYTES)

@@ -20,7 +20,7 @@ from pcaimage.batch.plan import Naming, Plan, plan_jobs
 from pcaimage.batch.tasks import Outcome, Task, Work
 from pcaimage.cli import console, options
 from pcaimage.cli.tally import Tally
-from pcaimage.files.catalogue import READ_SUFFIXES
+from pcaimage.files.catalogue import READ_SUFFIXES, written_with
 from pcaimage.files.sources import PIPE, opened
 
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -87,6 +87,8 @@ class Batch:
             return
         if len(naming.endings) + len(naming.side_endings) > 1:
             raise click.UsageError("stdout carries one file: give -o FOLDER for several outputs")
+        if written_with(Path(f"stdout{naming.endings[0]}")):
+            raise click.UsageError("stdout carries one file, and this format has two: give -o")
         if self.as_json:
             raise click.UsageError("--json and the output file cannot share stdout: give -o")
         if sys.stdout.isatty():
@@ -110,6 +112,8 @@ class Batch:
         )
         if self._reads_pipe:
             plan.jobs = [replace(job, name=self.inputs[0]) for job in plan.jobs]
+        if self._writes_stdout:
+            plan.jobs = [replace(job, is_piped=True) for job in plan.jobs]
         return plan
 
     @contextmanager

@@ -76,3 +76,15 @@ def test_salvage_that_loses_nothing_succeeds(run, stored):
     Path("photo.pcai").write_bytes(stored[:-50] + bytes([stored[-50] ^ 4]) + stored[-49:])
     assert "one wrong byte" in run("decompress photo.pcai --salvage").stderr
     assert np.array_equal(Image.open("photo.decoded.png"), pcaimage.decompress(stored))
+
+
+def test_a_pair_of_files_is_dated_repeated_and_never_piped(run, records, stored):
+    run("decompress photo.pcai -o cube.img")
+    (record,) = records("decompress photo.pcai -o cube.img")
+    pair = Path("cube.img").stat(), Path("cube.hdr").stat()
+    assert record["bytes"] == sum(part.st_size for part in pair)
+    assert {part.st_mtime_ns for part in pair} == {Path("photo.pcai").stat().st_mtime_ns}
+    assert "is an input" in run("compress cube.hdr -o cube.img --force", 1).stderr
+    run("compress cube.hdr")
+    assert run("decompress cube.pcai -o -").stdout_bytes.startswith(b"II*")
+    assert "has two" in run("decompress cube.pcai -o - --format hdr", 2).stderr
