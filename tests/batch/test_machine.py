@@ -11,14 +11,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from pcaimage import FileError, compress, decompress, parallel
+from pcaimage import FileError, compress, decompress, files, parallel
 from pcaimage.codec.bitstream import container, tiling
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides
 from pcaimage.codec.bitstream.parameters import Parameters
 from pcaimage.codec.decoding import assembly
 from pcaimage.codec.decoding.tile_planes import Decoded
 from pcaimage.picture import storage
+from pcaimage.picture.model import Picture
 
 FORK_DURING_A_FIRST_CALL = """
 import os, signal, sys, threading, time
@@ -112,3 +114,16 @@ def test_tiles_get_the_same_surroundings_in_any_order(photo, monkeypatch, shape)
     for _, rows, columns in header.tiling:
         box = columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
         assert np.array_equal(decompress(data, region=box), whole[rows, columns])
+
+
+@pytest.mark.parametrize("dtype, bands", [("uint8", 3), ("uint16", 1), ("bool", 1)])
+def test_a_large_png_is_written_in_strips(photo, tmp_path, monkeypatch, dtype, bands):
+    pixels = (photo[:, :, :bands].squeeze() // 9).astype(dtype)
+    files.write_pages(tmp_path / "whole.png", [Picture(pixels)])
+    monkeypatch.setattr(storage, "LARGEST_IN_MEMORY", 10_000)
+    monkeypatch.setattr(storage, "STRIP_BYTES", pixels.nbytes // 20)
+    files.write_pages(tmp_path / "strips.png", [Picture(pixels)])
+    assert np.array_equal(Image.open(tmp_path / "strips.png"), pixels)
+    whole, strips = ((tmp_path / name).read_bytes() for name in ("whole.png", "strips.png"))
+    assert strips != whole and len(strips) < 1.1 * len(whole)
+    assert np.array_equal(files.read_picture(tmp_path / "strips.png").pixels, pixels)
