@@ -34,8 +34,17 @@ options = dict(photometric="minisblack", compression="zstd")
 tifffile.imwrite("tiled.tif", cube, planarconfig="contig", tile=(256, 256), **options)
 tifffile.imwrite("planar.tif", np.moveaxis(cube, 2, 0), planarconfig="separate", **options)
 """
+SCIENCE = """
+import nibabel, numpy as np
+from astropy.io import fits
+from spectral.io import envi
+cube = np.random.default_rng(0).normal(2000, 30, (100, 1000, 1000)).astype(np.uint16)
+fits.writeto("cube.fits", cube)
+for name in "cube.nii", "cube.nii.gz":
+    nibabel.Nifti1Image(cube.T, np.eye(4)).to_filename(name)
+envi.save_image("cube.hdr", np.moveaxis(cube, 0, 2), interleave="bil")
+"""
 OURS = "from pcaimage import files; page = files.read_picture({0!r})"
-OURS_WRITE = "; files.write_pages({1!r}, [page], force=True)"
 PILLOW = (
     "import numpy as np; from PIL import Image, ImageOps; Image.MAX_IMAGE_PIXELS = None;"
     "image = Image.open({0!r}); ImageOps.exif_transpose(image, in_place=True);"
@@ -48,6 +57,19 @@ TIFFFILE_WRITE = (
     "; tifffile.imwrite({1!r}, page, compression='zlib', predictor=True,"
     " photometric='minisblack', planarconfig='contig')"
 )
+OURS_COPY = "from pcaimage import files; files.map_pages({0!r}, {1!r}, lambda p: p, force=True)"
+ASTROPY = "from astropy.io import fits; fits.writeto({1!r}, *fits.getdata({0!r}, header=True))"
+NIBABEL = "import nibabel; nibabel.load({0!r}).to_filename({1!r})"
+SPECTRAL = (
+    "from spectral.io import envi;"
+    "envi.save_image({1!r}, envi.open({0!r}).open_memmap(), interleave='bil')"
+)
+SCIENCE_CASES: list[tuple[str, str | None, str]] = [
+    ("cube.fits", "a.fits", ASTROPY),
+    ("cube.nii", "a.nii", NIBABEL),
+    ("cube.nii.gz", "a.nii.gz", NIBABEL),
+    ("cube.hdr", "a.hdr", SPECTRAL),
+]
 PHOTO_CASES = [
     ("photo.png", None, PILLOW),
     ("photo.jpg", None, PILLOW),
@@ -77,21 +99,25 @@ def table(title: str, setup: str, cases: list[tuple[str, str | None, str]]) -> N
     with tempfile.TemporaryDirectory() as folder:
         run(setup, folder)
         for source, target, peer in cases:
-            ours = OURS + OURS_WRITE if target else OURS
-            cells = " | ".join(run(s.format(source, target), folder) for s in (ours, peer))
+            ours = OURS_COPY if target else OURS
+            scripts = ours.format(source, target), peer.format(source, f"peer-{target}")
+            cells = " | ".join(run(script, folder) for script in scripts)
             print(f"| {source} | {target or ''} | {cells} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--part", choices=["small", "photo", "cube"], help="default: all")
+    parser.add_argument(
+        "--part", choices=["small", "photo", "cube", "science"], help="default: all"
+    )
     arguments = parser.parse_args()
     sample = str(min((arguments.data / "kodak").glob("*.*")).resolve())
     parts = {
         "small": ("A 0.4 MP photo", PHOTO.format(sample=sample, side=630), PHOTO_CASES),
         "photo": ("A 100 MP photo", PHOTO.format(sample=sample, side=10_000), PHOTO_CASES),
         "cube": ("A 1 GB cube of 100 bands", CUBE.format(rows=2500), CUBE_CASES),
+        "science": ("A 200 MB cube of 100 planes", SCIENCE, SCIENCE_CASES),
     }
     for name, part in parts.items():
         if arguments.part in (None, name):

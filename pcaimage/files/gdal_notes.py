@@ -2,8 +2,8 @@
 
 import math
 from dataclasses import replace
+from html import escape, unescape
 from xml.etree.ElementTree import Element, SubElement, tostring
-from xml.sax.saxutils import escape, unescape
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pcaimage.picture.georeference import ASCII, GDAL_NOTES, GeoTag, without_not
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 
-_STATISTICS = "STATISTICS_"
+STATISTICS = "STATISTICS_"
 _MICRONS = "CENTRAL_WAVELENGTH_UM"
 
 
@@ -50,11 +50,11 @@ def true_tags(picture: Picture) -> tuple[GeoTag, ...]:
         item = items.get((name, sample))
         if item is None:
             item = SubElement(root, "Item", name=name, sample=str(sample), **attributes)  # type: ignore[arg-type]
-        item.text = escape(text, {'"': "&quot;"})  # GDAL escapes its values twice
+        item.text = escape(text)  # GDAL escapes its values twice
 
-    stale = {sample for name, sample in items if name.startswith(_STATISTICS)}
+    stale = {sample for name, sample in items if name.startswith(STATISTICS)}
     count = picture.bands + (picture.alpha is not None)
-    markup.remove(root, lambda item: item.get("name", "").startswith(_STATISTICS))
+    markup.remove(root, lambda item: item.get("name", "").startswith(STATISTICS))
     markup.remove(root, lambda item: (_sample(item) or 0) >= count)
     items = _items(root)
     for band, sample in enumerate(samples):
@@ -68,7 +68,7 @@ def true_tags(picture: Picture) -> tuple[GeoTag, ...]:
             put("bbl", sample, str(int(band not in metadata.bad_bands)))
     for sample, figures in zip(samples, statistics(picture) if stale else [], strict=False):
         for name, figure in figures.items() if sample in stale else ():
-            put(_STATISTICS + name, sample, f"{figure:.14g}")
+            put(STATISTICS + name, sample, f"{figure:.14g}")
     if tostring(root) == untouched:
         return metadata.geo_tags
     return (*without_notes(metadata.geo_tags), as_tag(root))
@@ -140,7 +140,7 @@ def _sample(item: Element) -> int | None:
 
 
 def _text(item: Element | None) -> str:
-    return "" if item is None else unescape(item.text or "", {"&quot;": '"'})
+    return "" if item is None else unescape(item.text or "")
 
 
 def _samples(picture: Picture) -> list[int]:

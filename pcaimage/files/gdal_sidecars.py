@@ -1,9 +1,9 @@
 """A world file or `.aux.xml` beside a picture. What they say moves into the page's GeoTIFF tags."""
 
 from dataclasses import replace
+from html import escape
 from pathlib import Path
 from xml.etree.ElementTree import Element
-from xml.sax.saxutils import escape
 
 from pcaimage import limits
 from pcaimage.errors import PictureError
@@ -43,7 +43,7 @@ def _content(path: Path) -> bytes:
 
 def _world_transform(path: Path) -> georeference.Transform:
     words = _content(path).decode("utf-8-sig", "replace").replace(",", ".").split()
-    if len(numbers := gdal_notes.finite_numbers(words)) != 6:
+    if len(numbers := gdal_notes.finite_numbers(words[:6])) != 6:
         raise PictureError(f"its world file {path.name} does not hold six numbers")
     a, d, b, e, x, y = numbers  # x and y are the middle of the first pixel
     return x - (a + b) / 2, a, b, y - (d + e) / 2, d, e
@@ -87,7 +87,7 @@ def _items(holder: Element, band: dict[str, str]) -> list[Element]:
             found += [({"name": n.get("key", "")} | domain, n.text) for n in group.findall("MDI")]
     items = []
     for attributes, text in found:
-        if text:
+        if text and not attributes["name"].startswith(gdal_notes.STATISTICS):
             items.append(Element("Item", attributes | band))
             items[-1].text = escape(text)
     return items

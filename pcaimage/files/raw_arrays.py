@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pcaimage import limits
-from pcaimage.picture import interleaving, stacks, storage
+from pcaimage.picture import stacks, storage
 from pcaimage.picture.axes import Stack
 from pcaimage.picture.metadata import Cut
-from pcaimage.picture.model import Picture, check_array
+from pcaimage.picture.model import check_array
 
 _GZIP_LEVEL = 1  # on measured data, within a few percent of the default in a fraction of the time
 
@@ -61,13 +61,16 @@ def read(file: Any, offset: int, shape: tuple[int, ...], dtype: np.dtype) -> np.
 
 def rows_of(array: np.ndarray) -> Iterator[np.ndarray]:
     """The array in C order, a few megabytes at a time."""
+    array = array.squeeze()
+    if array.ndim > 2 and array.strides[0] < max(array.strides):
+        # Each of its first slices would touch all of a file-backed array: copy it in one pass.
+        order = np.argsort(array.strides)[::-1]
+        source, array = array.transpose(order), storage.new_pixels(array.shape, array.dtype)
+        for rows in storage.strips(source, array):
+            array.transpose(order)[rows] = source[rows]
     if array.flags.c_contiguous:
-        array = array.reshape(-1, array.shape[-1])
-    if array.ndim > 2 and array[0].nbytes > storage.STRIP_BYTES:
-        for part in array:
-            yield from rows_of(part)
-    else:
-        yield from (array[rows] for rows in storage.strips(array))
+        array = array.reshape(-1, *array.shape[-1:])
+    return (array[rows] for rows in storage.strips(array))
 
 
 def as_first_read(gatherer: stacks.Gatherer, cut: Cut | None) -> tuple[np.ndarray, list[int]]:
@@ -85,8 +88,3 @@ def in_order(gatherer: stacks.Gatherer, last_axes: str) -> np.ndarray:
     """The pages as an array that ends in those of `last_axes` that it has."""
     axes = gatherer.stack.axes
     return gatherer.array.transpose(sorted(range(len(axes)), key=lambda i: last_axes.find(axes[i])))
-
-
-def planes_of(page: Picture) -> np.ndarray:
-    """(bands, H, W), or (H, W) where the page has no bands."""
-    return interleaving.bands_first(page.pixels) if page.pixels.ndim == 3 else page.pixels

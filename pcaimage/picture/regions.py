@@ -82,13 +82,17 @@ def moved_exif(block: bytes, move: Move) -> bytes:
 
 def moved_xmp(packet: bytes, move: Move) -> bytes:
     text = packet.decode("latin-1")  # which gives every byte back
+    # Some programs mark faces on the picture as it is shown, and give its size to say so.
+    is_turned = move.orientation >= 5 and _numbers(text, _XMP_SIZES[2]) == [*move.size] != [
+        *move.whole
+    ]
     for names in _XMP_SIZES:
         text = _put(text, names, move.size)
     if move.orientation == 1 and _numbers(text, _PANORAMA[0]) == [*move.whole]:
         left, top = _numbers(text, _PANORAMA[1]) or (0, 0)
         corner = int(left) + move.corner[0], int(top) + move.corner[1]
         text = _put(_put(text, _PANORAMA[0], move.size), _PANORAMA[1], corner)
-    for name in _REGION_LISTS:
+    for name in () if is_turned else _REGION_LISTS:
         start, end = text.find(f"<{name}"), text.rfind(f"</{name}>")
         if 0 <= start < end:
             moved = _each_item(text[start:end], lambda item: _moved_region(item, move))

@@ -124,6 +124,18 @@ def test_a_face_region_stays_on_its_face(tmp_path, copied, orientation, corner):
     np.testing.assert_allclose([*map(float, cornered.split(","))], [*box[:2], *extent], atol=1e-5)
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_heics_regions_turn_with_it(tmp_path, orientation):
+    pixels, tags = np.zeros((20, 40), np.uint8), Image.Exif()
+    pixels[2:10, 6:10], tags[274] = 255, orientation
+    heif = pillow_heif.from_bytes("L", (40, 20), pixels.tobytes())
+    heif.save(tmp_path / "in.heic", exif=tags.tobytes(), xmp=packet(elements=FACES), quality=-1)
+    page = files.read_picture(tmp_path / "in.heic")
+    face = np.argwhere(np.atleast_3d(page.pixels)[..., 0] > 128).mean(axis=0) + 0.5
+    x, y, *_ = ElementTree.fromstring(page.metadata.xmp).find(".//{urn:mwg-rs}Area")
+    np.testing.assert_allclose([float(y.text), float(x.text)], face / page.pixels.shape[:2])
+
+
 def test_a_crop_forgets_the_faces_and_the_thumbnail_that_it_leaves_out():
     thumbnail = b"\xff\xd8 the whole picture"
     first = struct.pack("<4sIHHHIII", b"II*\0", 8, 1, 274, 3, 1, 1, 26)

@@ -1,4 +1,4 @@
-"""The boxes around an AVIF's pixels.
+"""The boxes around an AVIF's pixels, which are also a HEIC's.
 
 Neither Pillow nor imagecodecs reports the depth or colour tags, and only imagecodecs writes more
 than 8 bits, with no metadata.
@@ -7,12 +7,13 @@ than 8 bits, with no metadata.
 import io
 import struct
 from collections.abc import Iterator
+from mmap import mmap
 
 Box = tuple[bytes, bytes]  # its name and its body
 _XMP_TYPE = b"application/rdf+xml\0"
 
 
-def split(data: bytes) -> Iterator[Box]:
+def split(data: bytes | mmap) -> Iterator[Box]:
     """The boxes at one level, less the body of the one that holds the pixels."""
     start = 0
     while start + 8 <= len(data):
@@ -38,7 +39,7 @@ class _Fields(io.BytesIO):
 class Still:
     """The items of a file's `meta` box, of which the primary one is the picture."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes | mmap) -> None:
         self._data, self._top = data, dict(split(data))
         self._meta = dict(split(self._top.get(b"meta", b"")[4:]))
         self._tables = dict(split(self._meta.get(b"iprp", b"")))

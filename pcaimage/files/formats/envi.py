@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -63,9 +62,7 @@ def writer(header_file: BinaryIO, data_file: BinaryIO, data_suffix: str) -> Iter
         layout |= {"header offset": "0", "file type": entries.get("file type", "ENVI Standard")}
         layout |= {"data type": codes[cube.dtype], "interleave": interleave, "byte order": "0"}
         header_file.write(envi_headers.text_of(layout | entries | layout))
-        if interleave == "bsq":
-            cube = raw_arrays.planes_of(replace(page, pixels=cube))
-        for rows in raw_arrays.rows_of(cube.transpose(0, 2, 1) if interleave == "bil" else cube):
+        for rows in raw_arrays.rows_of(cube.transpose([*map("YXC".index, _AXES[interleave])])):
             data_file.write(rows.astype(cube.dtype.newbyteorder("<")).tobytes())
 
     yield write

@@ -148,7 +148,7 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
             stacked.extend([] if stacked else [page.metadata])
             gatherer.add(page)
             return
-        array = raw_arrays.planes_of(page)
+        array = np.moveaxis(page.pixels, 2, 0) if page.pixels.ndim == 3 else page.pixels
         if header and math.prod(outer := fits_headers.shape_of(header)[:-2]) == page.bands:
             array = array.reshape(*outer, *array.shape[-2:])
         _write_unit(file, array, [0] * (array.ndim - 2) + [cut.top, cut.left], page.metadata, count)

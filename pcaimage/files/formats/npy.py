@@ -9,6 +9,8 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
+from pcaimage import limits
+from pcaimage.files import raw_arrays
 from pcaimage.files.catalogue import Loader, PageSink
 from pcaimage.picture import stacks, storage
 from pcaimage.picture.axes import Stack
@@ -26,6 +28,7 @@ def pages(file: BinaryIO, axes: str | None = None) -> Iterator[list[Loader]]:
     check_array(
         tuple(shape[i] for i in stack.order if not stack.counts[i]) if stack else shape, dtype
     )
+    limits.check_total(math.prod(shape) * dtype.itemsize)
     offset = file.tell()
     if offset + math.prod(shape) * dtype.itemsize > file.seek(0, os.SEEK_END):
         raise EOFError("it ends early")
@@ -55,5 +58,5 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
     array = gatherer.array
     header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
     npy.write_array_header_1_0(file, header)
-    for rows in storage.strips(array):
-        file.write(array[rows].tobytes())
+    for rows in raw_arrays.rows_of(array):
+        file.write(rows.tobytes())
