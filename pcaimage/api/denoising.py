@@ -27,6 +27,9 @@ class DenoisedPage(Result):
     sigma: float | None = None  # the noise found or given; None for a 1-bit page
     white: bool | None = None  # whether that noise is independent from pixel to pixel
     defects: dict[str, Any] | None = optional()  # those that were found or asked for
+    strongest_in: str | None = optional()  # "highlights" or "shadows", unless the noise is even
+    mosaic: bool | None = optional()  # True for a Bayer mosaic
+    frames: int | None = optional()  # how many of a stack were denoised together
     # For the textbook method:
     method: str | None = optional()
     k: int | None = optional()

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from pcaimage.denoising.defects.names import Found
-from pcaimage.denoising.defects.repair import remove_defects
-from pcaimage.denoising.noise.model import ROUNDING, find_noise
+from pcaimage.denoising.defects.repair import Repaired, remove_defects
+from pcaimage.denoising.noise import mosaics
+from pcaimage.denoising.noise.found import Noise
+from pcaimage.denoising.noise.model import find_noise
+from pcaimage.denoising.noise.spectrum import ROUNDING
 from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import Textbook
 from pcaimage.denoising.tiles import to_pixels, working_type
@@ -30,22 +33,48 @@ class Cleaned:
     k: int | None = None
     variance_kept: float | None = None
     defects: Found = field(default_factory=dict)
+    strongest_in: str | None = None  # "highlights" or "shadows", unless the noise is even
+    mosaic: bool | None = None  # True for a Bayer mosaic
+    frames: int | None = None  # how many were denoised together, if several
+
+    @classmethod
+    def with_noise(cls, picture: Picture, noise: Noise) -> "Cleaned":
+        sigma, mosaic = noise.sigma * picture.metadata.unit, noise.mosaic or None
+        return cls(picture, sigma, noise.white, strongest_in=noise.strongest_in, mosaic=mosaic)
 
     def figures(self) -> dict[str, Any]:
-        found = {"sigma": self.sigma, "white": self.white, "defects": self.defects or None}
+        found: dict[str, Any] = {"sigma": self.sigma, "white": self.white}
+        found |= {"defects": self.defects or None}
+        found |= {"strongest_in": self.strongest_in, "mosaic": self.mosaic, "frames": self.frames}
         if self.k is None:
             return found
         return {**found, "method": self.method, "k": self.k, "variance_kept": self.variance_kept}
 
 
-def denoise_picture(picture: Picture, settings: DenoiseSettings) -> Cleaned:
-    """Alpha, metadata and invalid samples pass through; so do 1-bit pages, unless `page` is set."""
+def denoise_picture(
+    picture: Picture, settings: DenoiseSettings, noise: Noise | None = None
+) -> Cleaned:
+    """Alpha, metadata and invalid samples pass through; so do 1-bit pages, unless `page` is set.
+
+    `noise` is what `find_noise` gave for this picture or its like, with the same settings.
+    """
+    if picture.metadata.is_verbatim:
+        return Cleaned(picture)
+    picture, defects = without_defects(picture, settings)
+    if settings.page:
+        return replace(_clean_page(picture, settings), defects=defects)
+    return replace(_remove_noise(picture, settings, noise), defects=defects)
+
+
+def without_defects(picture: Picture, settings: DenoiseSettings) -> Repaired:
     automatic = not settings.textbook and settings.strength > 0
-    picture, defects = remove_defects(
-        picture, settings.remove, automatic=automatic, page=settings.page
-    )
-    cleaned = _clean_page(picture, settings) if settings.page else _remove_noise(picture, settings)
-    return replace(cleaned, defects=defects)
+    return remove_defects(picture, settings.remove, automatic=automatic, page=settings.page)
+
+
+def is_worth_removing(noise: Noise, settings: DenoiseSettings, dtype: np.dtype) -> bool:
+    """Rounding would put the faintest noise back. Sparse counts are not such noise."""
+    invisible = 0 if dtype.kind == "f" or (noise.curves and noise.white) else ROUNDING
+    return bool(noise.analysis.size) and noise.sigma * settings.strength > invisible
 
 
 def form_of_result(picture: Picture, settings: DenoiseSettings) -> Picture:
@@ -54,11 +83,11 @@ def form_of_result(picture: Picture, settings: DenoiseSettings) -> Picture:
         metadata = replace(picture.metadata, colour="grey", bits=None, nodata=None)
         return Picture(np.broadcast_to(True, picture.pixels.shape[:2]), metadata=metadata)
     if settings.dtype:
-        return _in_type(picture, settings.dtype, blank=True)
+        return in_type(picture, settings.dtype, blank=True)
     return picture
 
 
-def _in_type(picture: Picture, dtype: str | None, blank: bool = False) -> Picture:
+def in_type(picture: Picture, dtype: str | None, blank: bool = False) -> Picture:
     """The same values as floats."""
     if dtype is None or picture.pixels.dtype == dtype:
         return picture
@@ -72,12 +101,14 @@ def _in_type(picture: Picture, dtype: str | None, blank: bool = False) -> Pictur
     return Picture(cast(picture.pixels), alpha, replace(picture.metadata, bits=None))
 
 
-def _remove_noise(picture: Picture, settings: DenoiseSettings) -> Cleaned:
+def _remove_noise(
+    picture: Picture, settings: DenoiseSettings, noise: Noise | None = None
+) -> Cleaned:
     if picture.pixels.dtype == bool:
-        return Cleaned(_in_type(picture, settings.dtype))
-    noise = find_noise(picture, settings.sigma, settings.strength)
-    picture = _in_type(picture, settings.dtype)
-    found = Cleaned(picture, noise.sigma, noise.white)
+        return Cleaned(in_type(picture, settings.dtype))
+    noise = noise or find_noise(picture, settings.sigma, settings.strength)
+    picture = in_type(picture, settings.dtype)
+    found = Cleaned.with_noise(picture, noise)
     if settings.textbook:
         model = Textbook(picture, settings.method, settings.patch)
         if settings.k is not None:
@@ -91,12 +122,15 @@ def _remove_noise(picture: Picture, settings: DenoiseSettings) -> Cleaned:
         kept = share_kept(model.pca.spectrum_, k)
         rebuilt = replace(picture, pixels=model.rebuild(k))
         return replace(found, picture=rebuilt, method=model.layout.method, k=k, variance_kept=kept)
-    invisible = 0 if picture.pixels.dtype.kind == "f" else ROUNDING
-    if not noise.analysis.size or noise.sigma * settings.strength <= invisible:
+    if not is_worth_removing(noise, settings, picture.pixels.dtype):
         return found
     from pcaimage.denoising.non_local.grouped import denoise_grouped  # imports numba
 
-    pixels = denoise_grouped(picture, noise, settings.effort)
+    if noise.mosaic:
+        colours = denoise_grouped(mosaics.split(picture), noise, settings.effort)
+        pixels = mosaics.woven(colours, picture.pixels.shape)
+    else:
+        pixels = denoise_grouped(picture, noise, settings.effort)
     return replace(found, picture=replace(picture, pixels=pixels))
 
 

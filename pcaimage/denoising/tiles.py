@@ -38,7 +38,9 @@ def split(shape: tuple[int, ...], tile: tuple[int, int]) -> list[Window]:
     return list(product(spans(shape[0], tile[0]), spans(shape[1], tile[1])))
 
 
-def filter_tiles(picture: Picture, work: Filter, tile: tuple[int, int], halo: int) -> np.ndarray:
+def filter_tiles(
+    picture: Picture, work: Filter, tile: tuple[int, int], halo: int, out: np.ndarray | None = None
+) -> np.ndarray:
     """The filtered pixels, in their own type. `work` sees `halo` more pixels around each tile.
 
     The tiles depend on the picture's size alone, so every thread count gives the same result.
@@ -53,7 +55,7 @@ def filter_tiles(picture: Picture, work: Filter, tile: tuple[int, int], halo: in
         inner = result[rows.start - top : rows.stop - top, cols.start - left : cols.stop - left]
         return to_pixels(inner, picture, window)
 
-    out = new_pixels(pixels.shape, pixels.dtype)
+    out = new_pixels(pixels.shape, pixels.dtype) if out is None else out
     windows = split(pixels.shape, tile)
     for window, result in zip(windows, map_tiles(run, windows), strict=True):
         out[window] = result

@@ -1,183 +1,157 @@
-"""Decides what noise a picture has, and in which planes to remove it."""
+"""Finds a picture's noise: first how it follows brightness, then its spectrum and its planes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pcaimage.denoising.noise.bands import band_noise, signal_components
-from pcaimage.denoising.noise.features import OPPONENT
-from pcaimage.denoising.noise.learned import BLOCKS_AT_ONCE, judge_noise
-from pcaimage.denoising.noise.sampling import SIDE, Sample, sample_blocks
-from pcaimage.denoising.noise.white import Bounds, Profile, find_bounds, measure_white
-from pcaimage.pca.estimator import PCA
+from pcaimage.denoising.noise import mosaics
+from pcaimage.denoising.noise.brightness import Fit, describe_cells, fit_curve
+from pcaimage.denoising.noise.cubes import cube_noise
+from pcaimage.denoising.noise.curve import relative_variances
+from pcaimage.denoising.noise.found import Noise, root_mean_square
+from pcaimage.denoising.noise.sampling import SIDE, Sample, sample_blocks, sample_frames
+from pcaimage.denoising.noise.spectrum import few_band_noise, given_photo_noise, photo_noise
+from pcaimage.denoising.noise.spikes import has_dark_spikes
+from pcaimage.denoising.noise.white import UNCLIPPED, Bounds, find_bounds
+from pcaimage.errors import SettingError
 from pcaimage.picture.model import Picture
 
 MANY_BANDS = 16  # from here on, the other bands predict a band well enough to show its noise
-ROUNDING = 0.35  # noise up to this many steps is what rounding leaves, and would put back
-_UNCLIPPED = (-np.inf, np.inf)
-_FAINT = 1e-3  # no plane's noise is taken to be fainter than this, relative to the strongest
+_GRAIN = 4  # steps of 8 bits: most photos that pass for clean have grain below this
+
+Sigma = float | Sequence[float] | None
 
 
-@dataclass(frozen=True)
-class Noise:
-    """`pixels @ analysis` are planes with noise of deviation 1; `@ synthesis` leads back."""
+def find_noise(picture: Picture, sigma: Sigma = None, strength: float = 1) -> Noise:
+    """The picture's own noise, or white noise of deviation `sigma`, to be removed at `strength`.
 
-    deviations: np.ndarray  # of each band, in the picture's units
-    analysis: np.ndarray  # (C, planes)
-    synthesis: np.ndarray  # (planes, C)
-    white: bool = True
-    profile: Profile | None = None
-    bounds: Bounds = _UNCLIPPED
-    centre: np.ndarray | None = None  # of a cube, in which all that the planes leave out is noise
-    strength: float = 1
-    opponent: bool = False  # whether the planes are a colour photo's luma and chroma
-
-    @property
-    def sigma(self) -> float:
-        return _root_mean_square(self.deviations)
-
-    @property
-    def level(self) -> float:
-        """The deviation of the white noise that is to be removed in place of this noise."""
-        if self.white or not self.synthesis.size:
-            return self.sigma * self.strength
-        return _root_mean_square(np.hypot.reduce(self.synthesis))
-
-    def scaled(self, strength: float) -> "Noise":
-        return replace(self, analysis=self.analysis / strength, synthesis=self.synthesis * strength)
+    `sigma` is in the picture's own units, and the result in those of its stored values.
+    """
+    return find_shared_noise([picture], sigma, strength)
 
 
-def find_noise(picture: Picture, sigma: float | None = None, strength: float = 1) -> Noise:
-    """The picture's own noise, or white noise of deviation `sigma`, to be removed at `strength`."""
-    is_cube = picture.bands >= MANY_BANDS
-    # Many small blocks meet more of a cube's materials than a few large ones.
-    sample = sample_blocks(picture, side=4, most=8192) if is_cube else sample_blocks(picture)
+def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: float = 1) -> Noise:
+    """The noise that these frames of one scene have in common."""
+    first = frames[0]
+    given = _for_each_band(sigma, first)
+    if first.bands >= MANY_BANDS:
+        # Many small blocks meet more of a cube's materials than a few large ones.
+        return _noise_of(sample_blocks(first, side=4, most=8192), first, given, strength)
+    sample = sample_frames(frames)
+    if not mosaics.is_mosaic(sample):
+        return _noise_of(sample, first, given, strength)
+    colours = mosaics.Colours(frames)
+    given = None if given is None else given.repeat(4)
+    return replace(_noise_of(sample_frames(colours), colours[0], given, strength), mosaic=True)
+
+
+def _for_each_band(sigma: Sigma, picture: Picture) -> np.ndarray | None:
+    if sigma is None:
+        return None
+    if np.size(sigma) not in (1, picture.bands):
+        raise SettingError(
+            f"sigma has {np.size(sigma)} values, and the picture needs one, "
+            f"or one for each band: {picture.bands}"
+        )
+    return np.full(picture.bands, sigma, np.float64) / picture.metadata.unit
+
+
+def _noise_of(sample: Sample, like: Picture, given: np.ndarray | None, strength: float) -> Noise:
+    bad = [band for band in like.metadata.bad_bands if band < like.bands]
+    sample.blocks[..., bad] = 0
     # In units of the picture's own size, no square overflows or vanishes.
-    unit = 1.0 if picture.pixels.itemsize <= 2 else float(np.abs(sample.blocks).max()) or 1.0
-    sample = sample._replace(blocks=sample.blocks / unit)
-    given = None if sigma is None else sigma / unit
-    if is_cube:
-        noise = _cube_noise(sample, given, strength)
-    elif picture.colour in ("grey", "rgb"):
-        noise = _photo_noise(sample, given, picture.pixels.dtype == np.uint8)
+    unit = 1.0 if like.pixels.itemsize <= 2 else float(np.abs(sample.blocks).max()) or 1.0
+    if unit != 1:
+        light = None if sample.light is None else sample.light / unit
+        sample = Sample(sample.blocks / unit, sample.valid, light)
+    if given is not None:
+        given[bad] = 0
+    sigmas = None if given is None else given / unit
+    if like.bands >= MANY_BANDS:
+        noise = cube_noise(sample, sigmas, strength)
     else:
-        noise = _few_band_noise(sample, given, picture.pixels.dtype == np.uint8)
+        is_photo = like.colour in ("grey", "rgb")
+        noise = _plain_noise(sample, sigmas, is_photo, like.pixels.dtype == np.uint8)
     return replace(
         noise.scaled(unit * (strength or 1)),
         strength=strength,
-        deviations=noise.deviations * unit if sigma is None else np.full(picture.bands, sigma),
-        profile=noise.profile
-        and noise.profile._replace(brightness=noise.profile.brightness * unit),
+        deviations=noise.deviations * unit if given is None else given,
+        curves=[curve and (curve if unit == 1 else curve.in_unit(unit)) for curve in noise.curves],
         bounds=(noise.bounds[0] * unit, noise.bounds[1] * unit),
         centre=None if noise.centre is None else noise.centre * unit,
     )
 
 
-def _photo_noise(sample: Sample, sigma: float | None, is_bytes: bool) -> Noise:
-    blocks = sample.blocks
-    bands = blocks.shape[3]
-    if bands == 3 and (blocks == blocks[..., :1]).all():  # grey, stored as colour
-        grey = _photo_noise(Sample(blocks[..., :1], sample.valid[..., :1]), sigma, is_bytes)
-        analysis, synthesis = grey.analysis.repeat(3, axis=0) / 3, grey.synthesis.repeat(3, axis=1)
-        deviations = grey.deviations.repeat(3)
-        return replace(grey, deviations=deviations, analysis=analysis, synthesis=synthesis)
-    rotation = OPPONENT.T if bands == 3 else np.eye(1)
-    bounds = find_bounds(sample)
-    if sigma is not None and bounds == _UNCLIPPED:
-        return _rotated(rotation, np.full(bands, sigma), sigma)
-    sigmas, certain, profile = measure_white(sample, rotation, bounds)
-    deviation, white = _root_mean_square(sigmas), certain
-    if sigma is not None:
-        # Only noise that is really there can have been clipped.
-        bounds = bounds if deviation > 0.6 * sigma else _UNCLIPPED
-        return _rotated(rotation, np.full(bands, sigma), sigma, bounds=bounds)
-    if not certain and blocks.shape[1:3] == (SIDE, SIDE):
-        as_bytes, step = (blocks, 1.0) if is_bytes else _stretch_to_bytes(sample)
-        judged = judge_noise(as_bytes)
-        white = judged.white
-        if judged.deviation <= ROUNDING:
-            return _rotated(rotation, np.zeros(bands), round(judged.deviation, 2) * step)
-        if white:  # under texture, which can only have raised the measure
-            sigmas = np.minimum(sigmas, judged.sigmas * step)
-            deviation = _root_mean_square(sigmas)
-        else:
-            sigmas, deviation = judged.sigmas * judged.caution * step, judged.deviation * step
-    if not white:
-        return _rotated(rotation, sigmas, deviation, white=False)
-    return _rotated(rotation, sigmas, deviation, profile=profile, bounds=bounds)
+def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool, is_bytes: bool) -> Noise:
+    blocks, bands = sample.blocks, sample.blocks.shape[3]
+    alike = given is None or not np.ptp(given)
+    if bands == 3 and is_photo and alike and (blocks == blocks[..., :1]).all():
+        first = None if given is None else given[:1]
+        return _as_colour(_plain_noise(sample.part(np.s_[..., :1]), first, True, is_bytes))
+    # An empty channel, as in a two-colour micrograph, shows that this is no photo.
+    is_photo &= bands == 1 or bool((blocks != blocks[0, 0, 0]).any(axis=(0, 1, 2)).all())
+    if given is not None:
+        if is_photo and alike:
+            return given_photo_noise(sample, find_bounds(sample), float(given[0]))
+        each = [given_photo_noise(sample.part(np.s_[..., :1]), UNCLIPPED, sigma) for sigma in given]
+        return few_band_noise(sample, each, measure=False)
 
-
-def _stretch_to_bytes(sample: Sample) -> tuple[np.ndarray, float]:
-    """The blocks as 8-bit values, and the size of one step."""
-    values = sample.blocks[sample.valid]
-    low, high = np.quantile(values, [1e-4, 1 - 1e-4]) if values.size else (0, 0)
-    low = 0 if 0 <= low < high / 2 else low  # a photo's black is at 0, even if nothing in it is
-    step = float(high - low) / 255
-    return np.rint((sample.blocks - low) / (step or 1)).clip(0, 255), step
-
-
-def _few_band_noise(sample: Sample, sigma: float | None, is_bytes: bool) -> Noise:
-    """Whiten the bands and turn them to their principal components."""
-    bands = sample.blocks.shape[3]
-    sample = Sample(*(array[: 2 * BLOCKS_AT_ONCE] for array in sample))
-    each = [
-        _photo_noise(Sample(sample.blocks[..., [band]], sample.valid[..., [band]]), sigma, is_bytes)
-        for band in range(bands)
-    ]
-    deviations = np.concatenate([noise.deviations for noise in each])
-    scales = np.array([noise.synthesis.sum() for noise in each])  # 0 for a band with no noise
-    inverse = np.divide(1, scales, out=np.zeros(bands), where=scales > 0)
-    table = (sample.blocks * inverse).reshape(-1, bands)
-    noisy = np.flatnonzero(scales)
-    rotation = np.eye(bands)[:, noisy]
-    if 1 < len(noisy) < len(table):
-        rotation[noisy] = PCA().fit(table[:, noisy]).components_.T
-    white = sum(noise.white for noise in each) >= bands / 2
-    levels = np.ones(len(noisy))
-    if sigma is None and len(noisy) > 1:  # the bands may share their noise, as inks do
-        planes = (table @ rotation).reshape(*sample.blocks.shape[:3], -1)
-        valid = sample.valid.min(axis=3, keepdims=True)
-        found = [
-            _photo_noise(Sample(plane, valid), None, False)
-            for plane in np.split(planes, len(noisy), 3)
+    bounds = find_bounds(sample) if is_photo else UNCLIPPED
+    fits = _fit_curves(sample, bounds, is_photo, is_bytes)
+    curves = [fit and fit.curve for fit in fits] if any(fits) else []
+    if curves:
+        sample, bounds = _evened(sample, fits), UNCLIPPED
+    known = np.array([fit.curve.typical if fit and fit.white else 0 for fit in fits])
+    if not is_photo:
+        parts = [sample.part(np.s_[:512, ..., band : band + 1]) for band in range(bands)]
+        each = [
+            photo_noise(part, find_bounds(part), is_bytes, white)
+            for part, white in zip(parts, known, strict=True)
         ]
-        levels = np.clip([noise.synthesis.sum() for noise in found], _FAINT, len(noisy) ** 0.5)
-    analysis, synthesis = inverse[:, None] * rotation / levels, (rotation * levels).T * scales
-    return Noise(deviations, analysis, synthesis, white)
-
-
-def _cube_noise(sample: Sample, sigma: float | None, strength: float) -> Noise:
-    bands = sample.blocks.shape[3]
-    table, valid = sample.blocks.reshape(-1, bands), sample.valid.reshape(-1, bands)
-    held = valid.sum(axis=1)
-    table = table[held >= np.median(held)]
-    if sigma is not None:
-        deviations = np.where(np.ptp(table, axis=0) > 0, sigma, 0.0)
-    elif len(table) >= 4 * bands:
-        deviations = band_noise(table)
+        noise = few_band_noise(sample, each, measure=not known.all())
+    elif known.all():
+        scales = known / root_mean_square(known)
+        balanced = sample._replace(blocks=sample.blocks / scales)
+        noise = photo_noise(balanced, bounds, is_bytes, root_mean_square(known)).scaled(scales)
+        noise = replace(noise, deviations=noise.deviations * scales)
     else:
-        deviations = measure_white(sample, np.eye(bands), _UNCLIPPED).sigmas
-    inverse = np.divide(1, deviations, out=np.zeros(bands), where=deviations > 0)
-    components = signal_components(table * inverse, strength**2)
-    analysis, synthesis = inverse[:, None] * components.T, components * deviations
-    return Noise(deviations, analysis, synthesis, centre=table.mean(axis=0))
+        noise = photo_noise(sample, bounds, is_bytes)
+    spiky = bands == 1 and noise.white and has_dark_spikes(sample, noise.sigma)
+    return replace(noise, curves=curves if noise.analysis.size else (), dark_spikes=spiky)
 
 
-def _rotated(
-    rotation: np.ndarray,
-    sigmas: np.ndarray,
-    deviation: float,
-    white: bool = True,
-    profile: Profile | None = None,
-    bounds: Bounds = _UNCLIPPED,
-) -> Noise:
-    sigmas = np.maximum(sigmas, sigmas.max() * _FAINT)
-    noisy = sigmas > 0
-    rotation, sigmas = rotation[:, noisy], sigmas[noisy]
-    deviations = np.full(len(rotation), deviation)
-    analysis, synthesis = rotation / sigmas, (rotation * sigmas).T
-    return Noise(deviations, analysis, synthesis, white, profile, bounds, opponent=len(sigmas) == 3)
+def _fit_curves(sample: Sample, bounds: Bounds, together: bool, is_bytes: bool) -> list[Fit | None]:
+    """A curve for each band that shows one. A photo's bands have one `together`, or not at all."""
+    bands = sample.blocks.shape[3]
+    fits: list[Fit | None] = [None] * bands
+    if sample.blocks.shape[1:3] != (SIDE, SIDE):
+        return fits
+    for band in range(bands):
+        fit = fit_curve(describe_cells(sample, band, bounds))
+        is_grain = fit and is_bytes and not fit.white and fit.curve.typical < _GRAIN
+        fits[band] = None if is_grain else fit
+        if together and not fits[band]:
+            return [None] * bands
+    # Clipping does not explain the curve, so it is taken as a part of it.
+    if bounds != UNCLIPPED:
+        fits = [fit_curve(describe_cells(sample, band)) or fits[band] for band in range(bands)]
+    return fits
 
 
-def _root_mean_square(values: np.ndarray) -> float:
-    return float(np.hypot.reduce(values) / len(values) ** 0.5)
+def _evened(sample: Sample, fits: list[Fit | None]) -> Sample:
+    """Each block with its detail scaled as its brightness would be by the curves."""
+    means = sample.blocks.mean(axis=(1, 2), keepdims=True)
+    variances = relative_variances([fit and fit.curve for fit in fits], means)
+    return sample._replace(blocks=(sample.blocks - means) / np.sqrt(variances.clip(1e-4)) + means)
+
+
+def _as_colour(grey: Noise) -> Noise:
+    """For a grey picture that is stored as RGB."""
+    return replace(
+        grey,
+        deviations=grey.deviations.repeat(3),
+        analysis=grey.analysis.repeat(3, axis=0) / 3,
+        synthesis=grey.synthesis.repeat(3, axis=1),
+        curves=list(grey.curves) * 3,
+    )

@@ -1,16 +1,20 @@
 """Small blocks from all over a picture: all that the noise estimates look at."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pcaimage.picture.gaps import fill_gaps
 from pcaimage.picture.model import Picture
-from pcaimage.picture.storage import release
+from pcaimage.picture.storage import converted, release
 
 SIDE = 16
 _MOST_BLOCKS = 2048
 _FEWEST_BLOCKS = 128
+_FEWEST_PAIRS, _MOST_PAIRS = 6, 64  # of frames, the more the smaller they are
 _MOST_SAMPLES = 2**23
 _PIXELS_PER_BAND = 5  # the fewest from which the bands' covariance can be inverted
 
@@ -18,9 +22,16 @@ _PIXELS_PER_BAND = 5  # the fewest from which the bands' covariance can be inver
 class Sample(NamedTuple):
     blocks: np.ndarray  # (N, rows, columns, C) float64, in random order, with their gaps filled
     valid: np.ndarray  # the same shape
+    light: np.ndarray | None = None  # each pixel's brightness, where `blocks` hold only its noise
+
+    def part(self, index: Any) -> "Sample":
+        light = None if self.light is None else self.light[index]
+        return Sample(self.blocks[index], self.valid[index], light)
 
 
-def sample_blocks(picture: Picture, side: int = SIDE, most: int = _MOST_BLOCKS) -> Sample:
+def sample_blocks(
+    picture: Picture, side: int = SIDE, most: int = _MOST_BLOCKS, seed: int = 0
+) -> Sample:
     """Blocks of `side` pixels, or less in a smaller picture. Those with many gaps are left out.
 
     They lie on the grid that JPEG uses, and large ones overlap if they would otherwise be few.
@@ -33,17 +44,16 @@ def sample_blocks(picture: Picture, side: int = SIDE, most: int = _MOST_BLOCKS) 
     step = side // 2 if few and side >= SIDE else side
     grid = (pixels.shape[0] - height) // step + 1, (pixels.shape[1] - width) // step + 1
     may_have_gaps = pixels.dtype.kind == "f" or picture.nodata is not None
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     if may_have_gaps and (held := _cells_with_values(picture, grid, step)).size:
         cells = random.choice(held, min(most, held.size), replace=False)
     else:
         cells = random.choice(grid[0] * grid[1], min(most, grid[0] * grid[1]), replace=False)
     blocks = np.empty((len(cells), height, width, picture.bands), pixels.dtype)
-    for done, index in enumerate(np.argsort(cells)):
-        y, x = (step * place for place in divmod(int(cells[index]), grid[1]))
-        blocks[index] = np.atleast_3d(pixels[y : y + height, x : x + width])
-        if done % 32 == 0:
-            release(pixels)
+    windows = sliding_window_view(np.atleast_3d(pixels), blocks.shape[1:])[::step, ::step, 0]
+    for some in np.array_split(np.argsort(cells), -(-len(cells) // 32)):
+        blocks[some] = windows[np.divmod(cells[some], grid[1])]
+        release(pixels)
     column = blocks.reshape(-1, width, picture.bands)
     invalid = Picture(column, metadata=picture.metadata).invalid()
     with np.errstate(invalid="ignore"):
@@ -54,6 +64,31 @@ def sample_blocks(picture: Picture, side: int = SIDE, most: int = _MOST_BLOCKS) 
     shares = valid.mean(axis=(1, 2, 3))
     full = shares >= 0.9 * np.quantile(shares, 0.9)
     return Sample(fill_gaps(column, ~invalid).reshape(blocks.shape)[full], valid[full])
+
+
+def sample_frames(frames: Sequence[Picture]) -> Sample:
+    """Blocks of one picture, or of the differences between frames that follow each other.
+
+    A difference holds the frames' noise, and none of what stays still.
+    """
+    if len(frames) == 1:
+        return sample_blocks(frames[0])
+    pairs = len(frames) - 1
+    size = frames[0].pixels[..., 0].size if frames[0].pixels.ndim == 3 else frames[0].pixels.size
+    count = min(pairs, max(_FEWEST_PAIRS, min(_MOST_PAIRS, _MOST_BLOCKS * SIDE**2 // size)))
+    parts = []
+    for seed, first in enumerate(np.linspace(0, pairs - 1, count).astype(int).tolist()):
+        pair = [frames[first], frames[first + 1]]
+        joined = converted(lambda *rows: np.dstack(rows), *(frame.pixels for frame in pair))
+        both = sample_blocks(replace(pair[0], pixels=joined), most=_MOST_BLOCKS // count, seed=seed)
+        one, other = np.split(both.blocks / 2, 2, axis=3)
+        light = one + other
+        blocks = (one - other) * np.sqrt(2) + (light / light[0, ..., 0].size).sum(
+            (1, 2), keepdims=True
+        )
+        parts.append((blocks, np.logical_and(*np.split(both.valid, 2, axis=3)), light))
+    sample = Sample(*map(np.concatenate, zip(*parts, strict=True)))
+    return sample.part(np.random.default_rng(0).permutation(len(sample.blocks)))
 
 
 def _cells_with_values(picture: Picture, grid: tuple[int, int], step: int) -> np.ndarray:

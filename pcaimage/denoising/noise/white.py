@@ -1,5 +1,6 @@
-"""Measures white noise at any scale: its level, how it varies with brightness, its clipping."""
+"""Measures white noise at any scale: its level and its clipping."""
 
+from functools import reduce
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -15,10 +16,10 @@ _RINGS /= _RINGS.sum(axis=0)
 _FLAT_SHARE = 0.25
 _LEVEL_SPECTRUM = 1.3  # the most that a white spectrum's power seems to vary from ring to ring
 _MOST_TEXTURE = 8  # the power of luma's finest detail, relative to the noise
-_BLOCKS_PER_LEVEL = 48
-_VARYING = 1.35  # sigmas this far apart are no effect of texture or chance
 _CALM = 0.5  # noise alone never leaves the typical pixel this far below its measured level
 _UNCLIPPED_SHARE = 0.99
+_PROBED = 128  # blocks are enough for a yes or no
+_FEWEST_STEPS = 4.5  # from a bound to the typical value beside it, unless the values are counts
 
 # A normal variable of deviation 1, clipped at 0, as its mean runs over _DEPTH.
 _DEPTH = np.linspace(-1.5, 4, 111)
@@ -28,31 +29,38 @@ _CLIPPED_MEAN = _DEPTH * _KEPT + _DENSITY
 _CLIPPED_VARIANCE = _KEPT + _DEPTH * _CLIPPED_MEAN - _CLIPPED_MEAN**2
 
 Bounds = tuple[float, float]
-
-
-class Profile(NamedTuple):
-    """How the noise varies with brightness, relative to its typical level."""
-
-    brightness: np.ndarray
-    level: np.ndarray
+UNCLIPPED = (-np.inf, np.inf)
 
 
 class WhiteNoise(NamedTuple):
     sigmas: np.ndarray  # of each plane, from the finest detail of the flattest blocks
     certain: bool  # whether those blocks hold nothing but white noise
-    profile: Profile | None = None
 
 
 def find_bounds(sample: Sample) -> Bounds:
-    """The values at which the picture was clipped; infinite where none pile up."""
+    """The values at which the picture was clipped; infinite where none pile up.
+
+    Counts of zero pile up too, but the next value is then a whole step of the noise away.
+    """
+    if sample.light is not None or not sample.valid.any():
+        return UNCLIPPED
     values = sample.blocks[sample.valid]
-    if not values.size:
-        return -np.inf, np.inf
-    low, high = (
-        extreme if np.count_nonzero(values == extreme) > 4 + values.size / 5000 else none
-        for extreme, none in ((values.min(), -np.inf), (values.max(), np.inf))
-    )
-    return low, high
+
+    def is_clipped(extreme: float) -> bool:
+        piled = sample.blocks == extreme
+        if np.count_nonzero(values == extreme) <= 4 + values.size / 5000:
+            return False
+        distances = np.abs(sample.blocks[piled.any(axis=(1, 2, 3))][:_PROBED] - extreme)
+        distances = distances[distances > 0]
+        return bool(distances.size and np.median(distances) > _FEWEST_STEPS * distances.min())
+
+    low, high = values.min(), values.max()
+    return low if is_clipped(low) else -np.inf, high if is_clipped(high) else np.inf
+
+
+def shown_variance(kept: np.ndarray) -> np.ndarray:
+    """The share of its variance that noise keeps where this share of the pixels is unclipped."""
+    return np.interp(kept, _KEPT, _CLIPPED_VARIANCE)
 
 
 def unclip(values: np.ndarray, bounds: Bounds, sigma: float | np.ndarray) -> np.ndarray:
@@ -72,17 +80,18 @@ def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> White
     blocks = sample.blocks
     planes = np.moveaxis(blocks @ rotation, 3, 1)
     if planes.shape[2:] != (SIDE, SIDE):
-        return WhiteNoise(_from_differences(planes), certain=True)
+        return WhiteNoise(from_differences(planes), certain=True)
     power = np.square(cosine_transform(planes)) @ _RINGS
-    kept = 1 - ((blocks == bounds[0]) | (blocks == bounds[1])).mean(axis=(1, 2))
-    shown = np.interp(kept, _KEPT, _CLIPPED_VARIANCE) * sample.valid.mean(axis=(1, 2))
+    kept = 1 - _block_means((blocks == bounds[0]) | (blocks == bounds[1]))
+    shown = shown_variance(kept) * _block_means(sample.valid)
     power /= np.maximum(shown.mean(axis=1), 0.01)[:, None, None]
     # Noise leaves few pixels equal to the next, unless it is clipped.
-    repeats = (blocks[:, 1:] == blocks[:, :-1]).all(axis=3).mean(axis=(1, 2))
+    same = np.moveaxis(blocks[:, 1:] == blocks[:, :-1], 3, 0)
+    repeats = reduce(np.logical_and, same).mean(axis=(1, 2))
     noisy = (repeats < 0.6) & (power[:, 0, 2] > 0)
     if not noisy.any():
         return WhiteNoise(np.zeros(planes.shape[1]), certain=False)
-    power, brightness = power[noisy], blocks[noisy].mean(axis=(1, 2, 3))
+    power = power[noisy]
     texture = power[..., :2].mean(axis=(1, 2)) / power[..., 2].mean(axis=1)
     flat = texture <= max(np.quantile(texture, _FLAT_SHARE), _LEVEL_SPECTRUM)
     low, middle, top = np.median(power[flat, :, 3:], axis=0).T
@@ -100,31 +109,19 @@ def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> White
     # Stars and other points have a level spectrum too, but leave most pixels calm.
     unclipped = kept[noisy][flat].min(axis=1) > _UNCLIPPED_SHARE
     if unclipped.mean() > 0.5:
-        between = _from_differences(planes[noisy][flat][unclipped])
+        between = from_differences(planes[np.flatnonzero(noisy)[flat][unclipped][:_PROBED]])
         if 0 < between[0] < _CALM * sigmas[0]:
             return WhiteNoise(np.minimum(between, sigmas), certain)
-    plainest = slice(1, None) if len(top) == 3 and top[1:].min() > top[0] / 2 else slice(None)
-    variances = power[flat, plainest, 5].mean(axis=1) / (top[plainest].mean() or 1)
-    profile = _profile(brightness[flat], variances) if certain else None
-    return WhiteNoise(sigmas, certain, profile)
+    return WhiteNoise(sigmas, certain)
 
 
-def _profile(brightness: np.ndarray, variances: np.ndarray) -> Profile | None:
-    groups = np.array_split(
-        np.argsort(brightness), min(8, len(brightness) // _BLOCKS_PER_LEVEL + 1)
-    )
-    levels = np.sqrt([np.median(variances[group]) for group in groups])
-    centres = np.array([np.median(brightness[group]) for group in groups])
-    if levels.max() <= _VARYING * levels.min() or centres[0] == centres[-1]:
-        return None
-    # Photon noise goes on growing in highlights, which are often too small to be measured.
-    span = centres[-1] - centres[0]
-    beyond = np.sqrt(levels[-1] ** 2 + 8 * max(levels[-1] ** 2 - levels[0] ** 2, 0))
-    levels = np.append(levels, beyond)
-    return Profile(np.append(centres, centres[-1] + 8 * span), np.maximum(levels, 0.05))
+def _block_means(marks: np.ndarray) -> np.ndarray:
+    """(N, C) from (N, rows, columns, C). A product is much quicker than `mean` on inner axes."""
+    pixels = marks.reshape(len(marks), -1, marks.shape[3]).astype(np.float32)
+    return np.ones(pixels.shape[1], np.float32) @ pixels / pixels.shape[1]
 
 
-def _from_differences(planes: np.ndarray) -> np.ndarray:
+def from_differences(planes: np.ndarray) -> np.ndarray:
     """The typical size of second differences, which needs no blocks and ignores rare points."""
     axis = 2 + int(np.argmax(planes.shape[2:]))
     if planes[:, 0].size < 32:

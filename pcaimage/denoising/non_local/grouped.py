@@ -1,11 +1,14 @@
 """The automatic method: non-local PCA in the planes where the noise is even."""
 
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from pcaimage.denoising.noise.model import Noise
-from pcaimage.denoising.noise.white import Profile, unclip
+from pcaimage.denoising import light
+from pcaimage.denoising.noise import curve
+from pcaimage.denoising.noise.found import Noise
+from pcaimage.denoising.noise.spikes import without_dark_spikes
+from pcaimage.denoising.noise.white import unclip
 from pcaimage.denoising.non_local import efforts
 from pcaimage.denoising.non_local.passes import blur
 from pcaimage.denoising.non_local.polish import PLANES, correction
@@ -13,39 +16,114 @@ from pcaimage.denoising.non_local.scales import denoise_scales
 from pcaimage.denoising.tiles import filter_tiles
 from pcaimage.picture.model import Picture
 
+HALO = 24  # by here, a tile's edge no longer shows in the estimate
 _TILE = 640
-_HALO = 24  # by here, a tile's edge no longer shows in the estimate
 _TILE_SAMPLES = 2**23  # bounds the memory that a cube's tile takes
 _LARGEST = 1e6  # in units of the noise: beyond it float32 cannot see the noise, and soon overflows
 _RARE = 6  # deviations by which a pixel's dropped components must exceed noise to be kept
+_LEAST_SPREAD = 0.4  # where a patch holds a photon or none, less would keep each as a point
+_BLANK = 13  # a square of this side in which nothing varies is a mask or a fill, and has no noise
+
+
+class Planes(NamedTuple):
+    """A tile on its way through the filter."""
+
+    tile: np.ndarray  # (H, W, C)
+    evened: np.ndarray  # the same, on the scale where its noise is even
+    noisy: np.ndarray  # (planes, H, W) float32, with noise of deviation 1
 
 
 def denoise_grouped(picture: Picture, noise: Noise, effort: str) -> np.ndarray:
-    plan = (efforts.WHITE if noise.white else efforts.CORRELATED)[effort]
-    side = min(_TILE, max(int((_TILE_SAMPLES / picture.bands) ** 0.5) - 2 * _HALO, 2 * _HALO))
-    return filter_tiles(picture, partial(_denoise_tile, noise, plan), (side, side), _HALO)
+    def work(tile: np.ndarray) -> np.ndarray:
+        planes = to_planes(noise, tile, middle_of(noise, tile))
+        estimate = filter_planes(noise, effort, planes.noisy, local_spread(noise, planes.evened))
+        return from_planes(noise, planes, estimate, picture.pixels.dtype.kind != "f")
+
+    side = min(_TILE, max(int((_TILE_SAMPLES / picture.bands) ** 0.5) - 2 * HALO, 2 * HALO))
+    return filter_tiles(picture, work, (side, side), HALO)
 
 
-def _denoise_tile(noise: Noise, plan: efforts.Plan, tile: np.ndarray) -> np.ndarray:
-    # The median keeps an offset, or a few wild values, from costing the rest their precision.
-    middle = np.quantile(tile[::8, ::8], 0.5, axis=(0, 1), method="lower")
+def middle_of(noise: Noise, tile: np.ndarray) -> np.ndarray:
+    """The median keeps an offset, or a few wild values, from costing the rest their precision."""
+    return curve.evened(noise.curves, np.quantile(tile[::8, ::8], 0.5, (0, 1), method="lower"))
+
+
+def to_planes(noise: Noise, tile: np.ndarray, middle: np.ndarray) -> Planes:
     with np.errstate(over="ignore", invalid="ignore"):
-        scores = np.tensordot(noise.analysis.astype(tile.dtype), tile - middle, (0, 2))
-    planes = scores.clip(-_LARGEST, _LARGEST).astype(np.float32, copy=False)
-    planes[np.isnan(planes)] = 0
-    level = _level(noise.profile, tile) if noise.profile else None
-    estimate = denoise_scales(planes, plan.scales, plan.trust, level)
+        evened = curve.evened(noise.curves, tile) if noise.curves else tile
+        scores = np.tensordot(noise.analysis.astype(tile.dtype), evened - middle, (0, 2))
+    noisy = scores.clip(-_LARGEST, _LARGEST).astype(np.float32, copy=False)
+    noisy[np.isnan(noisy)] = 0
+    return Planes(tile, evened, noisy)
+
+
+def filter_planes(
+    noise: Noise, effort: str, noisy: np.ndarray, spread: np.ndarray | None = None
+) -> np.ndarray:
+    """The estimate of (planes, H, W), whose noise is 1, or `spread` (H, W)."""
+    plan = (efforts.WHITE if noise.white else efforts.CORRELATED)[effort]
+    planes = without_dark_spikes(noisy) if noise.dark_spikes else noisy
+    estimate = denoise_scales(planes, plan.scales, plan.trust, spread)
     if plan.polishings:
         model = "white" if noise.white else "correlated"
         step = PLANES if noise.opponent else 1
         for first in range(0, len(planes), step):
             part = slice(first, first + step)
-            change = correction(planes[part], estimate[part], model, plan.polishings, level)
+            change = correction(planes[part], estimate[part], model, plan.polishings, spread)
             estimate[part] += change * plan.polish
-    clean = tile - np.tensordot(planes - estimate, noise.synthesis.astype(tile.dtype), (0, 0))
+    if noise.white and noise.centre is None:
+        light.keep_points(planes, estimate)
+    return estimate
+
+
+def from_planes(noise: Noise, planes: Planes, estimate: np.ndarray, whole: bool) -> np.ndarray:
+    """The clean tile, with the light of the noisy one, and in whole numbers if asked."""
+    tile, evened, noisy = planes
+    removed = noisy - estimate
+    if not noise.curves:
+        removed -= removed.mean(axis=(1, 2), keepdims=True)
+    clean = evened - np.tensordot(removed, noise.synthesis.astype(tile.dtype), (0, 0))
     if noise.centre is not None:
-        clean -= _noise_components(noise, tile - noise.centre.astype(tile.dtype))
-    return unclip(clean, noise.bounds, noise.sigma * (1 if level is None else level[..., None]))
+        clean -= _noise_components(noise, evened - noise.centre.astype(tile.dtype))
+    if noise.curves:
+        darkest = tile.min(axis=(0, 1))
+        clean = np.maximum(curve.restored(noise.curves, clean, tile), darkest)
+        weights = curve.relative_variances(noise.curves, clean) * (noise.deviations > 0)
+        blank = _blank(tile)
+        weights *= (clean > darkest) & ~blank
+        np.copyto(clean, tile, where=blank)
+        # A cube's estimate is so much surer than one band that a region's sum would add noise.
+        light.keep_light(clean, tile, weights.astype(tile.dtype), locally=noise.centre is None)
+        clean = np.maximum(clean, darkest)
+    clean = unclip(clean, noise.bounds, noise.sigma)
+    return light.rounded(clean) if whole else clean
+
+
+def local_spread(noise: Noise, evened: np.ndarray) -> np.ndarray | None:
+    """The planes' noise at each pixel; None unless there are too few photons to make it even."""
+    curves = [(band, each) for band, each in enumerate(noise.curves) if each]
+    if noise.centre is not None or not any(each.is_starved for _, each in curves):
+        return None
+    taps = np.hanning(9)[1:-1].astype(np.float32) / 4
+    spreads = []
+    for band, each in curves:
+        scaled = np.pad(evened[..., band] / each.step, len(taps) // 2, mode="symmetric")
+        smooth = blur(scaled.astype(np.float32), taps)[: 1 - len(taps), : 1 - len(taps)]
+        spreads.append(each.spread(smooth))
+    return np.sqrt(np.square(spreads).mean(axis=0)).clip(_LEAST_SPREAD).astype(np.float32)
+
+
+def _blank(tile: np.ndarray) -> np.ndarray:
+    """(H, W, 1): the pixels that lie in a square where nothing varies."""
+    height, width, _ = tile.shape
+    varies = np.zeros((height + _BLANK, width + _BLANK), np.float32) + 1
+    corner = tile[:-1, :-1]
+    varies[: height - 1, : width - 1] = ((corner != tile[1:, :-1]) | (corner != tile[:-1, 1:])).any(
+        2
+    )
+    corners = blur(varies, np.ones(_BLANK - 1, np.float32))[:height, :width] == 0
+    padded = np.pad(corners, (_BLANK - 1, _BLANK)).astype(np.float32)
+    return blur(padded, np.ones(_BLANK, np.float32))[:height, :width, None] > 0
 
 
 def _noise_components(noise: Noise, centred: np.ndarray) -> np.ndarray:
@@ -58,12 +136,3 @@ def _noise_components(noise: Noise, centred: np.ndarray) -> np.ndarray:
     power = np.einsum("yxc,yxc->yx", whitened, whitened)[..., None] / dropped
     rare = power > 1 + _RARE * (2 / dropped) ** 0.5
     return rest / np.where(rare, power, 1)
-
-
-def _level(profile: Profile, tile: np.ndarray) -> np.ndarray:
-    """The noise at each pixel, relative to the typical noise."""
-    low, high = profile.brightness[[0, -1]]
-    brightness = ((tile.mean(axis=2) - low) / (high - low)).clip(-1, 2).astype(np.float32)
-    smooth = blur(np.pad(brightness, 2, mode="edge"), np.full(5, 0.2, np.float32))[:-4, :-4]
-    places = (profile.brightness - low) / (high - low)
-    return np.interp(smooth, places, profile.level).astype(np.float32)

@@ -1,0 +1,118 @@
+"""Gives back the light that filtering and rounding would take or add."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_CELL = 8
+_SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16  # over cells
+_ROUNDING_SHARE = 0.004  # of a cell's light, which plain rounding may change
+# Breaks ties evenly over a cell, so that the pixels that round up form no clumps.
+_ORDER = (np.outer(np.arange(_CELL), np.ones(_CELL)) * 0.7549 + np.arange(_CELL) * 0.5698) % 1
+_TIE_BREAK = 0.3 * _ORDER.ravel().astype(np.float32)
+
+_REACH = 6  # of the window about a point; its light lies within _APERTURE, and beyond is sky
+_APERTURE = 4.2
+_RADIUS = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
+_FAINTEST_POINT = 0.7  # deviations of the noise
+_CALM_SKY = 0.12  # the deviation of the sky, relative to the point's height
+
+
+def keep_light(clean: np.ndarray, noisy: np.ndarray, variances: np.ndarray, locally: bool) -> None:
+    """Give each band of `clean` (H, W, C) the sum of `noisy`, and so each region if `locally`.
+
+    The pixels with most noise are the least certain, so they take the most.
+    """
+    height, width, _ = clean.shape
+    if locally:
+        missing, room = (_smoothed(_cell_sums(each)) for each in (noisy - clean, variances))
+        share = np.divide(missing, room, out=np.zeros_like(room), where=room > 0)
+        for axis, length in enumerate((height, width)):
+            share = _enlarged(share.astype(clean.dtype), axis, length)
+        clean += share * variances
+    missing, room = (each.sum(axis=(0, 1), dtype=np.float64) for each in (noisy - clean, variances))
+    clean += variances * np.divide(missing, room, out=np.zeros_like(room), where=room > 0)
+
+
+def rounded(values: np.ndarray) -> np.ndarray:
+    """Whole numbers, (H, W, C). Where counts are low, each cell keeps its sum."""
+    nearest = np.rint(values)
+    lost = _cell_sums(values - nearest)
+    light = np.abs(values[::_CELL, ::_CELL]) * _CELL**2  # near enough, from one pixel
+    # Chance alone moves a sum by a few counts either way, and over a picture those cancel.
+    if (np.abs(lost.sum(axis=(0, 1))) <= _ROUNDING_SHARE / 4 * light.sum(axis=(0, 1))).all():
+        chosen = np.abs(lost) > np.maximum(_ROUNDING_SHARE * light, _CELL)
+    else:
+        chosen = np.abs(lost) > _ROUNDING_SHARE * light
+    if not chosen.any():
+        return nearest
+    height, width, _ = values.shape
+    bands, rows, columns = np.nonzero(np.moveaxis(chosen, 2, 0))
+    ys = rows[:, None] * _CELL + np.arange(_CELL).repeat(_CELL)
+    xs = columns[:, None] * _CELL + np.tile(np.arange(_CELL), _CELL)
+    inside = (ys < height) & (xs < width)
+    at = ys.clip(0, height - 1), xs.clip(0, width - 1), np.broadcast_to(bands[:, None], ys.shape)
+    floors = np.floor(values[at])
+    fractions = np.where(inside, values[at] - floors, 0)
+    # What one cell cannot place is carried to the next.
+    ups = np.diff(np.rint(np.cumsum(fractions.sum(axis=1, dtype=np.float64))), prepend=0)
+    claims = np.where(fractions > 0, fractions + _TIE_BREAK, 0)
+    ranks = np.argsort(np.argsort(-claims, axis=1), axis=1)
+    raised = (ranks < ups[:, None]) & (fractions > 0)
+    nearest[tuple(index[inside] for index in at)] = (floors + raised)[inside]
+    return nearest
+
+
+def keep_points(noisy: np.ndarray, estimate: np.ndarray) -> None:
+    """Give lone bright points, such as faint stars, the light that they have in `noisy`.
+
+    Both are (planes, H, W) with noise of deviation 1, and the first plane finds the points.
+    """
+    first = estimate[0]
+    height, width = first.shape
+    if min(height, width) <= 2 * _REACH:
+        return
+
+    def shifted(y: int, x: int) -> np.ndarray:
+        return first[_REACH + y : height - _REACH + y, _REACH + x : width - _REACH + x]
+
+    far = [shifted(y, x) for y, x in ((-5, 0), (5, 0), (0, -5), (0, 5))]
+    ys, xs = np.nonzero(shifted(0, 0) > np.maximum.reduce(far) + _FAINTEST_POINT)
+    for y, x in np.ndindex(3, 3):
+        highest = shifted(0, 0)[ys, xs] >= shifted(y - 1, x - 1)[ys, xs]
+        ys, xs = ys[highest], xs[highest]
+    windows = sliding_window_view(first, _RADIUS.shape)[ys, xs]
+    inner = _RADIUS < _APERTURE
+    sky = windows[:, ~inner]
+    shapes = (windows - sky.mean(axis=1)[:, None, None]).clip(0) * inner
+    lone = sky.std(axis=1) < _CALM_SKY * shapes[:, _REACH, _REACH]
+    lone &= shapes[:, _REACH, _REACH] >= shapes.max(axis=(1, 2), initial=0)
+    ys, xs, shapes = ys[lone], xs[lone], shapes[lone]
+    shapes /= shapes.sum(axis=(1, 2), keepdims=True)
+    down, across = np.nonzero(inner)
+    at = ys[:, None] + down, xs[:, None] + across
+    for plane, before in zip(estimate, noisy, strict=True):
+        missing = (before[at] - plane[at]).sum(axis=1, keepdims=True)
+        np.add.at(plane, at, missing * shapes[:, inner])
+
+
+def _cell_sums(values: np.ndarray) -> np.ndarray:
+    height, width, bands = values.shape
+    padded = np.pad(values, [(0, -height % _CELL), (0, -width % _CELL), (0, 0)])
+    rows = padded.reshape(-1, _CELL, *padded.shape[1:]).sum(axis=1)
+    return np.ones(_CELL, values.dtype) @ rows.reshape(len(rows), -1, _CELL, bands)
+
+
+def _smoothed(cells: np.ndarray) -> np.ndarray:
+    reach = len(_SMOOTHING) // 2
+    padded = np.pad(cells, [(reach, reach), (reach, reach), (0, 0)])
+    for axis in (0, 1):
+        padded = sliding_window_view(padded, len(_SMOOTHING), axis) @ _SMOOTHING
+    return padded
+
+
+def _enlarged(cells: np.ndarray, axis: int, length: int) -> np.ndarray:
+    """From cells to pixels along one axis, in straight lines between the cells' centres."""
+    places = ((np.arange(length) + 0.5) / _CELL - 0.5).clip(0)
+    before, after = (cells.take(places.astype(int) + step, axis, mode="clip") for step in (0, 1))
+    share = (places % 1).astype(cells.dtype).reshape(-1, *[1] * (2 - axis))
+    return before + (after - before) * share

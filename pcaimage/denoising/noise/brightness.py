@@ -1,0 +1,132 @@
+"""Measures how one band's noise follows its brightness.
+
+Noise gives every block of one brightness about the same fine detail, and texture does not. So a
+curve is believed only if the blocks lie close to it, whatever the noise's spectrum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaimage.denoising.noise.curve import Curve
+from pcaimage.denoising.noise.sampling import Sample, cosine_transform
+from pcaimage.denoising.noise.white import UNCLIPPED, Bounds, shown_variance
+
+CELL = 8
+_MOST_BLOCKS = 1024
+_ORDER = np.add(*np.mgrid[:CELL, :CELL]).reshape(-1, 1)
+# Coarse, middle, fine and finest detail.
+_BANDS = ((_ORDER >= [1, 3, 7, 10]) & (_ORDER <= [2, 6, 9, 14])).astype(np.float32)
+_BANDS /= _BANDS.sum(axis=0)
+# Shares of the cells. The ends are cut finer, because highlights are few and reach far.
+_EDGES = np.array([0.04, 0.12, 0.25, 0.4, 0.55, 0.7, 0.82, 0.9, 0.95, 0.98])
+_FEWEST_CELLS = 24  # in one group
+_WHITE = np.array([np.inf, 1.8, 1.2])  # the most that white noise seems to fall from band to band
+# A group shows texture if its spectrum falls this much more steeply than the noise's, from each
+# band to the next. Under white noise the coarser bands may hold anything that spares the finest.
+_TEXTURED = {True: np.array([np.inf, 2.5, 1.3]), False: np.array([1.8, 1.5, 2.5])}
+_FAINTEST = 1 / 9  # of the typical variance: below it, correlated noise has been clipped or erased
+_MOST_SCATTER = 0.55  # of the logarithm of the cells' power about the curve
+_CHANCE_SCATTER = 0.4  # white noise alone gives 0.27
+# Variances this far apart are no effect of texture or chance, and are worth following.
+_VARYING = {True: 2.2, False: 3.5}
+_SPARSE = 0.2  # photons a pixel: if even the highlights have fewer, the points may be stars
+
+
+class Cells(NamedTuple):
+    brightness: np.ndarray  # (N,), rising
+    power: np.ndarray  # (N, 4): in each band of detail
+    hold_scene: bool  # false for differences between frames
+
+
+class Fit(NamedTuple):
+    curve: Curve
+    white: bool  # if so the curve gives the variance itself, and otherwise only its course
+
+
+def describe_cells(sample: Sample, band: int, bounds: Bounds = UNCLIPPED) -> Cells:
+    """A band's cells. Their power is what it would be without gaps, or clipping at `bounds`."""
+
+    def cut(blocks: np.ndarray) -> np.ndarray:
+        quarters = blocks[:_MOST_BLOCKS, ..., band].reshape(-1, 2, CELL, 2, CELL)
+        return quarters.swapaxes(2, 3).reshape(-1, CELL * CELL)
+
+    cells = cut(sample.blocks)
+    brightness = (cells if sample.light is None else cut(sample.light)).mean(axis=1)
+    share = cut(sample.valid).mean(axis=1)
+    if bounds != UNCLIPPED:
+        share *= shown_variance(1 - ((cells == bounds[0]) | (cells == bounds[1])).mean(axis=1))
+    power = np.square(cosine_transform((cells - cells[:, :1]).reshape(-1, CELL, CELL))) @ _BANDS
+    usable = np.flatnonzero((power[:, 1] > 0) & (share > 0.2))
+    usable = usable[np.argsort(brightness[usable], kind="stable")]
+    return Cells(brightness[usable], power[usable] / share[usable, None], sample.light is None)
+
+
+def fit_curve(cells: Cells) -> Fit | None:
+    """None if the noise is even, or if texture hides how it varies."""
+    count = len(cells.brightness)
+    if count < 3 * _FEWEST_CELLS:
+        return None
+    groups = [_flat_cells(cells, members) for members in _groups(count)]
+    sizes = np.array([len(group) for group in groups])
+    flat, starts = np.concatenate(groups), np.cumsum(sizes) - sizes
+    brightness = np.add.reduceat(cells.brightness[flat], starts) / sizes
+    power = np.add.reduceat(cells.power[flat], starts) / sizes[:, None]
+    steepness = power[:, :-1] / np.maximum(power[:, 1:], power[:, :-1] * 1e-3)
+    usual = np.sort(np.repeat(steepness, sizes, axis=0), axis=0)[sizes.sum() // 5]
+    white = bool((usual < _WHITE).all())
+    excess = steepness / np.maximum(usual, 1)
+    plain = (excess < _TEXTURED[white]).all(axis=1)
+    distinct = np.diff(brightness, prepend=-np.inf) > 1e-3 * np.sqrt(power[:, 1])
+    band = np.array([0, 0, 0.58, 0.42] if white else [0, 1, 0, 0])
+    measured = power @ band
+    if np.count_nonzero(plain & distinct) < 3 or measured.min() <= 0:
+        return None
+    # Where there is texture, the plain groups speak, within what the group itself allows.
+    least = measured / np.maximum(excess[:, 2], 1) ** 3 if white else 0
+    guess = np.interp(brightness, brightness[plain], measured[plain])
+    variance = np.where(plain, measured, np.clip(guess, least, measured))
+    brightness, variance, sizes = brightness[distinct], variance[distinct], sizes[distinct]
+    variance = _smoothed(brightness, variance, sizes)
+    expected = np.interp(cells.brightness, brightness, variance)
+    ratios = np.log(np.maximum(cells.power @ band / expected, 1e-9))
+    scatter = float(np.ptp(np.sort(ratios)[[int(0.12 * count), int(0.42 * count)]]))
+    certain = white and scatter < _CHANCE_SCATTER
+    if scatter > _MOST_SCATTER or variance.max() < _VARYING[certain] * variance.min():
+        return None
+    rise = np.ptp(variance) / np.ptp(brightness)
+    if cells.hold_scene and variance[-1] > variance[0] and variance[-1] < _SPARSE * rise**2:
+        return None
+    if not white:
+        variance = np.maximum(variance, expected.mean() * _FAINTEST)
+    return Fit(Curve(brightness, variance, float(np.sqrt(expected.mean()))), certain)
+
+
+def _groups(count: int) -> list[np.ndarray]:
+    edges = [0]
+    for edge in (_EDGES * count).astype(int):
+        if min(edge - edges[-1], count - edge) >= _FEWEST_CELLS:
+            edges.append(edge)
+    return np.split(np.arange(count), edges[1:])
+
+
+def _flat_cells(cells: Cells, members: np.ndarray) -> np.ndarray:
+    """The members with least coarse detail, less those in which a point or an edge stands out."""
+    coarse, middle, fine, _ = cells.power[members].T
+    detail = coarse + middle
+    flat = detail <= 2 * np.partition(detail, len(detail) // 4)[len(detail) // 4]
+    typical = np.sort(fine[flat])[np.count_nonzero(flat) // 2]
+    return members[flat & (fine <= 3 * typical)]
+
+
+def _smoothed(brightness: np.ndarray, variance: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each variance from a line through its neighbours, which leaves photon noise as it is."""
+    rank = np.arange(len(brightness))
+    weights = np.exp(-np.square(rank - rank[:, None]) / 4) * sizes.clip(0, 100)
+    weights /= np.square(variance / variance.max())
+    weights /= weights.sum(axis=1, keepdims=True)
+    offsets = brightness - brightness[:, None]
+    centre = (weights * offsets).sum(axis=1)
+    offsets = offsets - centre[:, None]
+    slope = (weights * offsets) @ variance / (weights * np.square(offsets)).sum(axis=1)
+    return np.maximum(weights @ variance - slope * centre, variance / 2)
