@@ -42,7 +42,7 @@ class Curve:
         share = share * (2 * roots[:-1] + share * np.diff(roots)) / (roots[:-1] + roots[1:])
         table: np.ndarray = np.r_[(places[:-1] + share * np.diff(places)).T.ravel(), places[-1]]
         table = np.r_[table[0] - _REACH[-1], table]
-        variance, slopes = np.interp(table, places, variance), np.interp(table, places, slopes)
+        variance, slopes = np.array([np.interp(table, places, row) for row in (variance, slopes)])
         roots = np.sqrt(variance + _ANSCOMBE * photon**2)
         steps = 2 * np.diff(table) / (roots[1:] + roots[:-1])
         self._places, self._variance = table, variance
