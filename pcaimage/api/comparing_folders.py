@@ -1,5 +1,6 @@
 """Checks a folder of results against their originals."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -88,6 +89,8 @@ def compare_files(
     order = "lowest SSIM" if are_compressed else "most detail lost or added"
     worst = ranked[0]
     reason = f"Look first at {worst.pair.name}: {worst.problem or f'it has the {order}'}."
+    if all(each.figures.get("psnr") == math.inf for each in ranked):
+        reason = "Every result equals its original."
     return ComparedFiles(
         input=str(source),
         output=target,

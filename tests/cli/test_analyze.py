@@ -60,6 +60,17 @@ def test_each_layout_prints_its_rules_and_draws(run, options):
     assert "PC1" in Path("out.svg").read_text()
 
 
+def test_a_colour_is_not_taken_for_noise(photo):
+    assert pcaimage.analyze(photo, method="bands").recommendation.k == 3
+
+
+def test_no_component_is_recommended_for_noise_alone(photo):
+    noisy = photo[..., 1] + np.random.default_rng(0).normal(0, 40, photo.shape[:2])
+    result = pcaimage.analyze(noisy)
+    assert result.recommendation.k == result.k_noise < 32
+    assert result.recommendation.command == f"pcaimage.compress(data, k={result.k_noise})"
+
+
 def test_a_cube_leaves_out_missing_pixels_and_dead_bands(records):
     rng = np.random.default_rng(0)
     cube = rng.random((20, 30, 2)) @ rng.random((2, 9)) + rng.normal(0, 0.001, (20, 30, 9))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcaimage.reports.analysis.spectrum import Spectrum
 from pcaimage.reports.analysis.subjects import Analysis, Cut
 from pcaimage.reports.text import percent
 from pcaimage.wording import printable
@@ -11,6 +12,7 @@ from pcaimage.wording import printable
 # A mean over the picture would let sky and blur hide the damage to its subject.
 _SHARE_THAT_MUST_HOLD = 0.95
 _GOOD_PSNR = 35
+_SHORTEST_FLOOR = 5
 _JUDGED_VALUES = 2**22
 _SAMPLES_FOR_KAISER = 5  # to each variable; with fewer, chance alone gives eigenvalues above 1
 _UNEQUAL_SCALES = 10  # the largest deviation of a column over the median one
@@ -27,7 +29,8 @@ def for_picture(analysis: Analysis, cut: Cut, peak: float) -> Advice:
     picture, spectrum = cut.picture, analysis.spectrum
     is_8_bit_grey = picture.colour == "grey" and picture.pixels.dtype == np.uint8
     is_to_look_at = picture.colour in ("rgb", "cmyk") or is_8_bit_grey
-    above_noise = _above_noise(analysis)
+    is_modelled = picture.colour == "bands" and cut.layout.method == "bands"
+    above_noise = _above_noise(analysis, 1 if is_modelled else _floor(spectrum, 1 / 4))
     if is_to_look_at and not spectrum.standardized and cut.weights is None:
         good = _count_for_looks(analysis, peak)
         if good and (not above_noise or good <= above_noise.k):
@@ -35,9 +38,13 @@ def for_picture(analysis: Analysis, cut: Cut, peak: float) -> Advice:
             return Advice(
                 good, f"the fewest that keep {share} of the picture above {_GOOD_PSNR} dB"
             )
-    if spectrum.k_noise == len(spectrum.variances):
-        return Advice(spectrum.k_noise, "as every component stands above the noise")
-    return above_noise or _for_share(analysis, 0.99)
+    if above_noise:
+        return above_noise
+    if spectrum.standardized or picture.pixels.dtype == bool or spectrum.k_noise is None:
+        return _for_share(analysis, 0.99)
+    if not spectrum.k_noise:
+        return Advice(1, "as no component stands above the noise")
+    return Advice(len(spectrum.variances), "all there are, as none can safely be taken for noise")
 
 
 def for_samples(analysis: Analysis, is_table: bool) -> Advice:
@@ -63,15 +70,17 @@ def for_samples(analysis: Analysis, is_table: bool) -> Advice:
                     f"{share} of the variance"
                 )
                 return Advice(spectrum.k_kaiser, reason, standardize=True)
-    # Without a long flat tail, the edge tells nothing of the noise.
-    above_noise = _above_noise(analysis)
-    has_floor = above_noise and 2 * above_noise.k <= len(spectrum.variances)
-    return above_noise if above_noise and has_floor else _for_share(analysis, 0.95)
+    return _above_noise(analysis, _floor(spectrum, 1 / 2)) or _for_share(analysis, 0.95)
 
 
-def _above_noise(analysis: Analysis) -> Advice | None:
+def _floor(spectrum: Spectrum, share: float) -> float:
+    """How long a flat tail must be to show noise: the last few eigenvalues always look flat."""
+    return max(share * len(spectrum.variances), _SHORTEST_FLOOR)
+
+
+def _above_noise(analysis: Analysis, floor: float) -> Advice | None:
     spectrum = analysis.spectrum
-    if not spectrum.k_noise or spectrum.k_noise >= len(spectrum.variances):
+    if not spectrum.k_noise or len(spectrum.variances) - spectrum.k_noise < floor:
         return None
     return Advice(spectrum.k_noise, "as the later components cannot be told from noise")
 

@@ -36,7 +36,7 @@ def _draw_chart(sheet: Sheet, cell: Rect, chart: Chart, comparison: Comparison) 
         if not line.x:
             axes.axhline(line.y[0], linestyle="--", linewidth=1.3, color=line.colour)
             is_top = index == len(comparison.series)
-            place = (0.01 if is_top else 0.5, line.y[0])
+            place = (0.01 if is_top else 0.99, line.y[0])
             _label(
                 axes,
                 line.name,
@@ -44,7 +44,7 @@ def _draw_chart(sheet: Sheet, cell: Rect, chart: Chart, comparison: Comparison) 
                 place,
                 4,
                 xycoords=axes.get_yaxis_transform(),
-                ha="left" if is_top else "center",
+                ha="left" if is_top else "right",
             )
             axes.margins(y=0.14)
         elif line.dashed:

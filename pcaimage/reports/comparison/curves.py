@@ -57,7 +57,9 @@ def charts_of(comparison: Comparison) -> list[Chart]:
                 for point, colour in levels
                 if math.isfinite(level := point.figures[key])
             ]
-            charts.append(Chart(title, _K, label, lines("k", key) + others))
+            drawn = lines("k", key) + others
+            is_log = key == "estimated_rmse" and all(min(line.y) > 0 for line in drawn)
+            charts.append(Chart(title, _K, label, drawn, log_y=is_log))
         return charts
     peers = [
         Line(
