@@ -127,6 +127,14 @@ def test_pages_from_other_formats(source, noise):
         assert np.isnan(units[1].data).sum() == 1
 
 
+def test_a_header_as_a_cameras_program_writes_it(source, copied, noise):
+    write(source, array := noise((6, 7), "u2"), SITE="a-b", OBSERVER="Jose", EXPTIME=1.5)
+    data = source.read_bytes().replace(b"a-b", b"a\tb", 1).replace(b"Jose", b"Jos\xe9", 1)
+    source.write_bytes(data.replace(b"1.5", b"1,5", 1)[: 2880 + array.nbytes])
+    copy, header = fits.getdata(copied(source), header=True)
+    assert (copy == array).all() and (header["SITE"], header["EXPTIME"]) == ("a b", "1,5")
+
+
 def test_a_cut_or_large_file_is_refused(exposure):
     with limits.allowing(pixels=40), pytest.raises(LimitError):
         files.count_pages(exposure)

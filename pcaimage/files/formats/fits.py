@@ -26,6 +26,9 @@ from pcaimage.picture.calibration import in_own_units
 from pcaimage.picture.metadata import Cut, Metadata
 from pcaimage.picture.model import Picture
 
+_CARD = 80
+_PRINTABLE = b" " * 32 + bytes(range(32, 127)) + b"?" * 129
+
 
 class _Unit(NamedTuple):
     header: fits.Header
@@ -113,7 +116,7 @@ def _units(source: Any) -> Iterator[_Unit]:
     start, count, total = 0, 0, 0
     while source.read(8) in (b"SIMPLE  ", b"XTENSION"):
         source.seek(start)
-        header = fits.Header.fromfile(source)
+        header = _header(source)
         size, data_start = fits_headers.data_bytes(header), source.tell()
         unit = _Unit(header, start, data_start, data_start + size + -size % BLOCK)
         if unit.is_picture:
@@ -125,6 +128,17 @@ def _units(source: Any) -> Iterator[_Unit]:
             raise EOFError("it ends early")
         yield unit
         source.seek(start := unit.end)
+
+
+def _header(source: Any) -> fits.Header:
+    """Cameras' programs leave tabs and accents in it, which astropy would not write again."""
+    blocks = []
+    while len(block := source.read(BLOCK).translate(_PRINTABLE)) == BLOCK:
+        blocks.append(block)
+        limits.check_metadata(len(blocks) * BLOCK)
+        if any(block.startswith(b"END     ", start) for start in range(0, BLOCK, _CARD)):
+            return fits.Header.fromstring(b"".join(blocks))
+    raise EOFError("it ends early")
 
 
 def _inflated(source: Any, unit: _Unit) -> tuple[fits.Header, np.ndarray]:
