@@ -46,6 +46,7 @@ class PcaiImageFile(ImageFile.ImageFile):
     format = FORMAT
     format_description = "pcaimage picture"
     _decoded: bool
+    _decoder: Any
 
     def _open(self) -> None:
         assert self.fp is not None
@@ -56,9 +57,10 @@ class PcaiImageFile(ImageFile.ImageFile):
         self._select(0)
 
     def _hold(self, data: bytes) -> None:
-        self._data = data
+        self._data, self._decoder = data, None
         with _as_pillow_fails():
-            self.n_frames = container.read_head(data).pages
+            self._head = container.read_head(data)
+        self.n_frames = self._head.pages
         self.is_animated = self.n_frames > 1
 
     def verify(self) -> None:
@@ -85,10 +87,11 @@ class PcaiImageFile(ImageFile.ImageFile):
 
     def load(self) -> Any:
         if not self._decoded:
-            from pcaimage.codec.decoding.decoder import decode
+            from pcaimage.codec.decoding.decoder import PageDecoder
 
             with _as_pillow_fails():
-                picture = decode(self._data, page=self._frame)
+                self._decoder = self._decoder or PageDecoder(self._head)
+                picture = self._decoder.page(self._frame)
             image = to_pillow(picture)
             # Pillow wraps some arrays instead of copying them, and then allows no drawing.
             self.im = (image.copy() if image.readonly else image).im
@@ -100,7 +103,7 @@ class PcaiImageFile(ImageFile.ImageFile):
 
     def _select(self, frame: int) -> None:
         with _as_pillow_fails():
-            header = container.read_page(self._data, frame).header
+            header = container.read_page(self._head, frame).header
         metadata = header.metadata
         self._mode, self._size = _mode(header), (header.width, header.height)
         self._frame, self._decoded, self._exif = frame, False, None
@@ -133,7 +136,9 @@ def _pages(image: Image.Image, options: dict[str, Any], save_all: bool) -> Itera
         for frame in ImageSequence.Iterator(source) if save_all else [source]:
             picture = from_pillow(frame)
             info = info_of(frame) | options
-            metadata = replace(metadata_from_info(info), colour=picture.colour)
+            metadata = replace(
+                metadata_from_info(info), colour=picture.colour, is_photo=picture.metadata.is_photo
+            )
             if save_all and (duration := info.get("duration")) is not None:
                 duration = (
                     duration[next(numbers)] if isinstance(duration, list | tuple) else duration

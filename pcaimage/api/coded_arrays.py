@@ -9,6 +9,7 @@ from pcaimage.codec.decoding.decoder import Region, decode_pages
 from pcaimage.codec.decoding.salvage import salvage_pages
 from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
+from pcaimage.picture.calibration import in_own_units
 from pcaimage.picture.intake import as_pages
 from pcaimage.picture.stacks import gather
 
@@ -27,18 +28,27 @@ def compress(
     tune: str | None = None,
     data_range: float | None = None,
     axes: str | None = None,
+    lossless: bool = False,
+    max_error: float | None = None,
+    rmse: float | None = None,
+    nodata: float | None = None,
 ) -> bytes:
     """Compress an (H, W) or (H, W, C) array, or a Pillow image, to the bytes of a `.pcai` file.
 
-    Give `k` components or a share of `variance` to keep exactly those, within 0.5 dB of the exact
-    reconstruction. Or give one target, and each block keeps as many as pay: `quality` (1 to 100,
-    like JPEG's; 80 if nothing is given), `psnr` in dB, or `size` in bytes. With both, k fixes the
-    components and the target sets how finely they are coded.
+    If nothing is asked, an ordinary 8-bit picture gets quality 80, and all else is lossless: deeper
+    data, floats, more than four bands, stacks, masks and palettes.
+
+    Give one target, and each block keeps as many components as pay: `quality` (1 to 100, like
+    JPEG's), `psnr` in dB, `size` in bytes, `rmse` or `max_error` in the data's own units, or
+    `lossless`. Or give `k` components or a share of `variance` to keep exactly those, within 0.5 dB
+    of the exact reconstruction. With both, k fixes the components and the target is met as well.
+    `nodata` declares a fill value, which comes back exactly and takes no part in the rest.
 
     `method` says what one sample is: `"patches"` of side `patch` (the default with k, for up to
     four channels), `"rows"` or `"bands"`. `effort` is `"fast"`, `"default"` or `"best"`. `tune` is
-    `"visual"` or `"psnr"`. The peak behind PSNR and quality is 255 for 8-bit data and otherwise the
-    range of the values, unless `data_range` gives it.
+    `"visual"` or `"psnr"`. The peak behind PSNR and quality is 255 for 8-bit data. Otherwise it is
+    the range of the values for PSNR, and each band's span from its 1st to its 99th percentile for
+    quality, unless `data_range` gives it.
 
     `axes`, such as `"TYX"`, says what up to five dimensions mean: Y, X, C or S for bands, and Z
     and T for a stack. A Pillow image gives all its frames, unless `seek` has chosen a later one.
@@ -46,7 +56,8 @@ def compress(
     Every channel of an array is data; a Pillow image's alpha and metadata are kept exactly, as are
     NaN and infinity. Raises `SettingError` or `PictureError`.
     """
-    settings = Settings(k, variance, quality, psnr, size, method, patch, effort, tune, data_range)
+    targets = quality, psnr, size, method, patch, effort, tune, data_range
+    settings = Settings(k, variance, *targets, lossless, max_error, rmse, nodata)
     return encode(as_pages(image, axes), settings).data
 
 
@@ -70,4 +81,4 @@ def decompress(
         count, pages = salvage_pages(Survey(data), page=page, k=k, region=region)
     else:
         count, pages = decode_pages(data, page=page, k=k, region=region)
-    return np.asarray(gather(pages, count))
+    return np.asarray(gather(map(in_own_units, pages), count))

@@ -21,6 +21,8 @@ from pcaimage.files.sources import PathLike
 if TYPE_CHECKING:
     from pcaimage.picture.model import Picture
 
+MUCH_SMALLER = 0.7
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Paths(Result):
@@ -33,6 +35,7 @@ class Compressed(Figures, _Paths):
     """One `.pcai` file, measured on the pixels that it decodes to."""
 
     preview: Path | None = optional()
+    bytes_by_psnr: int | None = optional()  # an estimate, given where it is far below k's bytes
 
 
 @overload
@@ -126,12 +129,29 @@ class Compress:
                 pages(),
                 encoded,
                 data_range=settings.data_range,
-                input_bytes=job.source.stat().st_size,
+                input_bytes=files.stored_bytes(job.source),
             )
             files.write_bytes(output, encoded.data, force=job.force)
             job.keep_time(output)
             preview = _preview(encoded.data, job, _preview_tag(settings)) if self.preview else None
-            yield Compressed(input=job.name, output=output, preview=preview, **asdict(figures))
+            hint = _bytes_by_psnr(next(iter(pages())), settings, figures) if count == 1 else None
+            yield Compressed(
+                input=job.name,
+                output=output,
+                preview=preview,
+                bytes_by_psnr=hint,
+                **asdict(figures),
+            )
+
+
+def _bytes_by_psnr(page: "Picture", settings: Settings, figures: Figures) -> int | None:
+    from pcaimage.codec.encoding.targets import bytes_for_psnr
+
+    is_by_k = settings.fixes_components and not settings.has_target
+    if not is_by_k or page.bands > 4 or not 0 < figures.psnr < 1000:
+        return None
+    estimate = round(bytes_for_psnr(page, figures.psnr, settings.data_range))
+    return estimate if estimate < MUCH_SMALLER * figures.bytes else None
 
 
 def _preview(data: bytes, job: Job, tag: str) -> Path:

@@ -1,6 +1,6 @@
 """`pcaimage compress`."""
 
-import math
+from functools import partial
 from typing import Any
 
 import click
@@ -11,6 +11,14 @@ from pcaimage.checks import METHODS
 from pcaimage.cli import options
 from pcaimage.cli.batch import Batch, batch_options
 from pcaimage.codec.settings import DEFAULT_QUALITY, TUNES, Settings
+
+
+def _number(text: str) -> float:
+    """A float would round a 64-bit fill value."""
+    try:
+        return int(text)
+    except ValueError:
+        return float(text)
 
 
 @click.command()
@@ -27,10 +35,21 @@ from pcaimage.codec.settings import DEFAULT_QUALITY, TUNES, Settings
     "--quality",
     type=float,
     metavar="1..100",
-    help=f"Look about as good as JPEG at this quality.  [default: {DEFAULT_QUALITY}, without k]",
+    help=f"Look about as good as JPEG at this quality.  "
+    f"[default: {DEFAULT_QUALITY} for ordinary pictures]",
 )
 @click.option("--psnr", type=float, metavar="DB", help="Reach this PSNR in the fewest bytes.")
 @click.option("--size", type=options.BYTE_SIZE, help="Fit this size, such as 200kB (kB is 1000).")
+@click.option(
+    "--lossless",
+    is_flag=True,
+    help="Give every bit back.  [default for all but ordinary pictures]",
+)
+@click.option("--max-error", type=float, metavar="E", help="Let no value be off by more than this.")
+@click.option("--rmse", type=float, metavar="E", help="Keep the root mean square error to this.")
+@click.option(
+    "--nodata", type=_number, metavar="V", help="Declare a fill value, which is kept exactly."
+)
 @click.option(
     "--method",
     type=click.Choice(METHODS),
@@ -53,24 +72,36 @@ def compress(
 ) -> None:
     """Write pictures as .pcai files, and measure the result.
 
-    INPUTS are files, folders, or - for stdin. photo.png becomes photo.pcai. The ratio is raw pixel
-    bytes over the file's bytes; PSNR and SSIM are those of the pixels that decompress returns.
+    INPUTS are files, folders, or - for stdin. photo.png becomes photo.pcai. If nothing is asked,
+    8-bit pictures and photos get quality 80; deeper data, floats, more than four bands, stacks,
+    masks and palettes are lossless. Errors are in the data's own units, and are measured on the
+    pixels that decompress returns. The ratio is raw pixel bytes over the file's bytes.
     """
     settings = [Settings(k=k, **asked) for k in ks] if ks else [Settings(**asked)]
     work = Compress(settings, strip, preview, axes)
-    batch.run(work, endings=work.endings, side_endings=work.preview_endings, describe=_describe)
+    describe = partial(_describe, settings[0])
+    batch.run(work, endings=work.endings, side_endings=work.preview_endings, describe=describe)
 
 
-def _describe(record: Record) -> str:
+def _describe(settings: Settings, record: Record) -> str:
     parts = [f"{record['pages']:,} pages"] if record["pages"] > 1 else []
-    if not record["lossless"]:
+    if settings.fixes_components and (record["k"] or not record["lossless"]):
         parts += [f"k={record['k']}", f"variance kept {record['variance_kept']:.2%}"]
     parts += [
         f"{record['bytes']:,} bytes ({_against_input(record['bytes'], record['input_bytes'])})",
         f"{record['bits_per_pixel']:.3f} bpp",
         f"ratio {record['ratio']:.{1 if record['ratio'] >= 10 else 2}f}:1",
-        *(["lossless"] if math.isinf(record["psnr"]) else _fidelity(record)),
+        *(
+            _fidelity(record)
+            if record["max_error"]
+            else ["lossless" if record["lossless"] else "no error"]
+        ),
     ]
+    if record["lossless"] and not (settings.has_target or settings.fixes_components):
+        parts[-1] += " (--max-error, --rmse or --quality give smaller files)"
+    if estimate := record.get("bytes_by_psnr"):
+        share = max(round(estimate / record["bytes"], 1), 0.1)
+        parts.append(f"(--psnr {record['psnr']:.1f} would take about {share:.0%} of these bytes)")
     if "preview" in record:
         parts.append(f"preview {record['preview']}")
     return "  ".join(parts)
@@ -87,4 +118,5 @@ def _fidelity(record: Record) -> list[str]:
     if record["worst_band"]:
         notes.append(f"worst band {record['worst_band']}: {record['worst_band_psnr']:.2f} dB")
     psnr = f"PSNR {record['psnr']:.2f} dB" + (f" ({'; '.join(notes)})" if notes else "")
-    return [psnr, f"SSIM {record['ssim']:.4f}"]
+    errors = f"RMSE {record['rmse']:.4g}", f"max error {record['max_error']:.4g}"
+    return [*errors, psnr, f"SSIM {record['ssim']:.4f}"]

@@ -21,3 +21,6 @@ class Figures:
     input_bytes: int | None
     lossless: bool
     pages: int
+    rmse: float = 0.0  # in the data's own units, like the next
+    max_error: float = 0.0
+    promise: str | None = None  # None for the default quality

@@ -67,6 +67,18 @@ def fidelity(
     original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invalid = None
 ) -> Fidelity:
     """The PSNR of the whole picture and of its worst band, against one peak."""
+    errors, counts = squared_errors(original, changed, peak, invalid)
+    by_band = errors / np.maximum(counts, 1)
+    worst = int(by_band.argmax())
+    return Fidelity(
+        _decibels(errors.sum() / max(counts.sum(), 1)), worst, _decibels(by_band[worst])
+    )
+
+
+def squared_errors(
+    original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invalid = None
+) -> np.ndarray:
+    """(2, bands): the sums of squared errors as shares of the peak's square, and their counts."""
     from pcaimage.metrics.kernels import add_squared_errors
 
     pair = _Pair(original, changed, peak, invalid)
@@ -75,12 +87,7 @@ def fidelity(
         columns = np.zeros((2, tile.original[0].size))
         add_squared_errors(_flat(tile.original), _flat(tile.changed), *columns)
         sums += columns.reshape(2, -1, pair.channels).sum(axis=1) * [[tile.peak**-2], [1]]
-    errors, counts = sums
-    by_band = errors / np.maximum(counts, 1)
-    worst = int(by_band.argmax())
-    return Fidelity(
-        _decibels(errors.sum() / max(counts.sum(), 1)), worst, _decibels(by_band[worst])
-    )
+    return sums
 
 
 def ssim(original: np.ndarray, changed: np.ndarray, peak: float, invalid: Invalid = None) -> float:

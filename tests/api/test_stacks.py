@@ -35,8 +35,8 @@ def test_a_page_and_a_region_are_parts_of_the_whole():
 
 
 def test_plain_axes_change_no_byte(small):
-    data = pcaimage.compress(small, k=5)
-    assert pcaimage.compress(small, k=5, axes="yxc") == data and pcaimage.info(data).version == 1
+    data = pcaimage.compress(small)
+    assert pcaimage.compress(small, axes="yxc") == data and pcaimage.info(data).version == 1
 
 
 @pytest.mark.parametrize("kind", [{}, {"imagej": True}, {"ome": True}])

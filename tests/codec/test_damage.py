@@ -59,7 +59,7 @@ def test_mutations_behind_repaired_checksums_decode_or_are_refused():
 
 def test_a_tiny_page_cannot_ask_for_a_huge_basis():
     parameters = bytes([1, 1, 0, 0, 0, 3, 0])  # an empty table, which stands for zeros
-    tiny = Header((1, 1, 128), "uint8", False, Metadata(), False, "patches", 32, 512, 1, parameters)
+    tiny = Header((1, 1, 128), "uint8", False, Metadata(), "pca", "patches", 32, 512, 1, parameters)
     with pytest.raises(DamagedFileError, match="more components"):
         decompress(container.file_bytes([container.page_bytes(tiny, [b"\0\0"])]))
 

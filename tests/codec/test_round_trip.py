@@ -167,7 +167,7 @@ def test_threads_and_forked_children_get_the_same_bytes(wide):
 )
 def test_what_is_no_picture_is_refused(junk):
     with pytest.raises(PictureError):
-        compress(junk)
+        compress(junk, quality=80)
 
 
 @pytest.fixture(scope="module")
@@ -185,15 +185,17 @@ def test_gaps_in_a_cube_cost_the_rest_no_fidelity(cube, gaps):
         holed[np.random.default_rng(1).random(cube.shape) < 0.1] = np.nan
     else:
         holed[4 if gaps == "most of a band" else 0 :, :, 3] = np.nan
-    whole = fidelity(cube, decompress(compress(cube)))
-    assert fidelity(holed, decompress(compress(holed))) > whole - 7
+    whole = fidelity(cube, decompress(compress(cube, quality=80)))
+    assert fidelity(holed, decompress(compress(holed, quality=80))) > whole - 7
     assert fidelity(holed, decompress(compress(holed, quality=100))) >= 50
 
 
 def test_a_lone_odd_pixel_in_a_cube_survives(cube):
     marked = np.tile(cube, (3, 3, 1))
     marked[50, 50, 7] += 250
-    assert decompress(compress(marked))[50, 50, 7] == pytest.approx(marked[50, 50, 7], abs=80)
+    assert decompress(compress(marked, quality=80))[50, 50, 7] == pytest.approx(
+        marked[50, 50, 7], abs=80
+    )
 
 
 def test_a_photo_can_come_back_exactly(photo):
@@ -204,7 +206,7 @@ def test_a_photo_can_come_back_exactly(photo):
 @pytest.mark.parametrize("values", [[[2**62, 2**62 + 200]], [[0, 1e-320]]])
 def test_values_too_close_to_measure_are_refused(values):
     with pytest.raises(PictureError, match="too close"):
-        compress(values)
+        compress(values, psnr=40)
 
 
 def test_numpy_integers_serve_as_settings(photo):

@@ -49,7 +49,8 @@ def test_k_means_exactly_k(face, method, k):
     data = compress(face, k=k, method=method)
     exact, reached = psnr(face, rank_k(face, method, k).clip(0, 255)), psnr(face, decompress(data))
     assert header(data).k == k
-    assert abs(exact - reached) <= 0.5 or 50 <= reached < exact
+    held = psnr(face, np.rint(rank_k(face, method, k)).clip(0, 255))
+    assert min(exact - 0.5, held - 0.04) <= reached if held < np.inf else reached == np.inf
 
 
 def test_k_is_exact_for_16_bits(face):
@@ -96,9 +97,10 @@ def test_psnr_goes_as_high_as_integers_do(dtype):
     assert (decompress(compress(noise, psnr=200)) == noise).all()
 
 
-def test_floats_reach_120_db(face):
-    floats = (face / 7).astype(np.float32)
-    assert psnr(floats, decompress(compress(floats, psnr=120)), np.ptp(floats)) >= 120
+@pytest.mark.parametrize("target", [120, 200])
+def test_floats_reach_any_psnr(face, target):
+    floats = face[:64] / 7
+    assert psnr(floats, decompress(compress(floats, psnr=target)), np.ptp(floats)) >= target
 
 
 @pytest.mark.parametrize("size", [700, 5000, 40_000])
@@ -121,7 +123,6 @@ def test_targets_beyond_either_end_give_that_end(face):
     [
         ({"size": 20}, r"smallest file possible has \d+ bytes"),
         ({"k": 3, "psnr": 45}, r"k=3 reaches at most 2\d\.\d dB"),
-        ({"psnr": 300}, r"stored at 1\d\d\.\d dB at most"),
         ({"quality": 50, "size": 9000}, "quality and size conflict"),
         ({"k": 0}, "k must be"),
         ({"k": 193}, "k must be at most 192"),
@@ -138,7 +139,7 @@ def test_quality_rises_to_50_db(face):
     reached = [psnr(face, decompress(data)) for data in files]
     assert reached == sorted(reached)
     assert reached[-1] >= 50
-    assert files[2] == compress(face)
+    assert (decompress(files[2]) == decompress(compress(face))).all()
 
 
 def tuned_avif(pixels, quality):

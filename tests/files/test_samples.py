@@ -158,4 +158,5 @@ def test_every_valid_sample_goes_through_the_codec(sample_files):
             if old.pixels.dtype == bool:
                 np.testing.assert_array_equal(new.pixels, old.pixels)
             else:
-                assert psnr(old.pixels, new.pixels, peak_of(old), old.invalid) > 33
+                unseen = old.invalid if old.alpha is None else old.alpha == 0
+                assert psnr(old.pixels, new.pixels, peak_of(old), unseen) > 33

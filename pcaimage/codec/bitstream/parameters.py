@@ -8,7 +8,8 @@ import numpy as np
 from pcaimage.codec.bitstream import wire
 from pcaimage.codec.bitstream.basis import Basis
 from pcaimage.codec.bitstream.header import Header
-from pcaimage.codec.bitstream.units import RANGE_BITS, Units
+from pcaimage.codec.bitstream.ranges import Ranges
+from pcaimage.codec.bitstream.units import Stretch, Units
 from pcaimage.codec.bitstream.wire import Reader, require
 from pcaimage.codec.postfilter import FULL_STRENGTH
 from pcaimage.errors import LimitError
@@ -37,29 +38,25 @@ def plane_shape(layout: Layout, size: tuple[int, int]) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Parameters:
-    units: Units
+    units: Units | Stretch
     steps: tuple[int, int]  # of the first plane and of the others, in the scores' fixed point
     filter_strength: int  # 0 for no post filter
     basis: Basis
 
     def to_bytes(self, channels: int) -> bytes:
-        data = wire.numbers(*self.steps, self.filter_strength)
-        if not self.units.are_samples:
-            origin = np.array(self.units.origin, self.units.origin.dtype.newbyteorder("<"))
-            data += origin.tobytes() + wire.numbers(wire.signed(self.units.exponent))
+        data = wire.numbers(*self.steps, self.filter_strength) + self.units.to_bytes()
         return data + self.basis.to_bytes(channels)
 
     @classmethod
     def of(cls, header: Header) -> "Parameters":
+        header = header.joined
         reader, dtype = Reader(header.parameters), np.dtype(header.dtype)
         steps = reader.number(1, LARGEST_STEP), reader.number(1, LARGEST_STEP)
-        strength = reader.number(0, FULL_STRENGTH if header.method == "bands" else 0)
-        units = Units(dtype.type(0), 0)
-        if not units.are_samples:
-            origin = np.frombuffer(reader.take(dtype.itemsize), dtype.newbyteorder("<"))[0]
-            units = Units(origin, reader.signed(1100))
-            whole = dtype.kind == "f" or 0 <= units.exponent <= 8 * dtype.itemsize - RANGE_BITS
-            require(whole and np.isfinite(origin), "the scale of its samples is out of range")
+        is_filtered = header.method == "bands" and not header.corrected
+        strength, ranges = reader.number(0, FULL_STRENGTH * is_filtered), Ranges.of(header)
+        units = (
+            Stretch.read(reader, ranges) if header.stretched else Units.read(reader, dtype, ranges)
+        )
         layout = Layout(header.method, header.patch)
         length = layout.sample_length(header.shape)
         most = (

@@ -29,9 +29,20 @@ class Tiling(Sequence[Tile]):
     tile_width: int
 
     @classmethod
-    def of(cls, height: int, width: int, channels: int, method: str, patch: int) -> "Tiling":
+    def of(
+        cls,
+        height: int,
+        width: int,
+        channels: int,
+        method: str,
+        patch: int,
+        corrected: bool = False,
+    ) -> "Tiling":
         if method == "rows":
-            return cls(height, width, LARGEST_SIDE, width)
+            fitting = max(MOST_VALUES // (width * channels), ALIGNMENT)
+            return cls(
+                height, width, min(fitting, LARGEST_SIDE) if corrected else LARGEST_SIDE, width
+            )
         pixels = patch if method == "patches" else 1
         side = LARGEST_SIDE
         while side > ALIGNMENT and (side * pixels) ** 2 * channels > MOST_VALUES:

@@ -6,11 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from pcaimage.codec.bitstream import packing, wire
+from pcaimage.codec.bitstream.ranges import Ranges
+from pcaimage.codec.bitstream.wire import Reader, require
 from pcaimage.errors import PictureError
+from pcaimage.metrics.errors import distances
 
 RANGE_BITS = 23  # a page's values span at most this many bits of units
 UNIT_LIMIT = 2**30
 WIDEST_SPAN = 1e300  # leaves room for errors and their sums in float64
+STRETCH_UNITS = 2**13
+GRADES = 32
+LARGEST_OFFSET = 2.0**64 - 2**11  # the largest float64 that 64 bits hold
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class Units:
 
     origin: Any  # a scalar of the page's dtype
     exponent: int
+    ranges: Ranges | None = None
 
     @classmethod
     def spanning(cls, low: np.generic, high: np.generic) -> "Units":
@@ -63,6 +71,26 @@ class Units:
 
     def to_samples(self, units: np.ndarray) -> np.ndarray:
         """Units within `bounds` as values that the dtype holds, maybe still in a wider one."""
+        samples = self._unlimited(units)
+        return self.ranges.limit(samples) if self.ranges else samples
+
+    def to_bytes(self) -> bytes:
+        if self.are_samples:
+            return b""
+        origin = np.array(self.origin, self.origin.dtype.newbyteorder("<"))
+        return origin.tobytes() + wire.numbers(wire.signed(self.exponent))
+
+    @classmethod
+    def read(cls, reader: Reader, dtype: np.dtype, ranges: Ranges | None) -> "Units":
+        if (plain := cls(dtype.type(0), 0, ranges)).are_samples:
+            return plain
+        origin = np.frombuffer(reader.take(dtype.itemsize), dtype.newbyteorder("<"))[0]
+        exponent = reader.signed(1100)
+        whole = dtype.kind == "f" or 0 <= exponent <= 8 * dtype.itemsize - RANGE_BITS
+        require(whole and np.isfinite(origin), "the scale of its samples is out of range")
+        return cls(origin, exponent, ranges)
+
+    def _unlimited(self, units: np.ndarray) -> np.ndarray:
         dtype = self.origin.dtype
         if self.are_samples:
             return units
@@ -76,3 +104,48 @@ class Units:
     def _scaled_origin(self) -> np.float64:
         with np.errstate(over="ignore"):
             return np.ldexp(np.float64(self.origin), -self.exponent)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Each band has its own unit: a sample is its band's lowest value and so many units more."""
+
+    ranges: Ranges
+    grades: np.ndarray  # 32nds of an octave
+
+    @classmethod
+    def spanning(cls, ranges: Ranges, stretches: np.ndarray) -> "Stretch":
+        """Each of the `stretches` becomes about STRETCH_UNITS."""
+        Units.spanning(ranges.lows.min(), ranges.highs.max())  # it refuses what float64 cannot do
+        fractions, octaves = np.frexp(np.maximum(stretches / STRETCH_UNITS, 1 / WIDEST_SPAN))
+        return cls(ranges, (GRADES * (octaves - 2) + np.rint(2 * GRADES * fractions)).astype("i4"))
+
+    def bounds(self, bits: int | None) -> tuple[int, int]:
+        return 0, UNIT_LIMIT
+
+    def from_samples(self, samples: np.ndarray) -> np.ndarray:
+        return np.rint(distances(samples, self.ranges.lows) / self._units).astype(np.int32)
+
+    def to_samples(self, units: np.ndarray) -> np.ndarray:
+        lows, highs = self.ranges
+        with np.errstate(over="ignore"):
+            above = units * self._units
+            if lows.dtype.kind == "f":
+                return np.minimum(lows + above, highs)
+        whole = np.minimum(np.rint(above), LARGEST_OFFSET).astype(np.uint64)
+        return np.minimum(whole, distances(highs, lows)).astype(lows.dtype) + lows
+
+    def to_bytes(self) -> bytes:
+        return wire.sized(packing.pack(self.grades, (0, 1)))
+
+    @classmethod
+    def read(cls, reader: Reader, ranges: Ranges | None) -> "Stretch":
+        require(ranges, "its bands have no ranges")
+        assert ranges is not None
+        grades = packing.unpack(reader.sized(), ranges.lows.shape, np.dtype(np.int32))
+        require((abs(grades // GRADES) <= 1000).all(), "the scale of its samples is out of range")
+        return cls(ranges, grades)
+
+    @property
+    def _units(self) -> np.ndarray:
+        return np.ldexp(1 + self.grades % GRADES / GRADES, self.grades // GRADES)

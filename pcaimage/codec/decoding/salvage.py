@@ -15,7 +15,7 @@ from pcaimage.codec.bitstream.container import Page
 from pcaimage.codec.bitstream.faults import Survey
 from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import Parameters
-from pcaimage.codec.decoding.decoder import Region, _window, decode
+from pcaimage.codec.decoding.decoder import Region, decode, window_of
 from pcaimage.codec.postfilter import MARGIN
 from pcaimage.errors import DamagedFileError, SettingError
 from pcaimage.picture.model import Picture
@@ -80,7 +80,7 @@ def _patchwork(survey: Survey, stored: Page, k: int | None, region: Region | Non
 
 def _blank(header: Header, region: Region | None) -> Picture:
     """Transparent, and filled with the nodata value; without one, NaN or 0."""
-    rows, columns = _window(header, region)
+    rows, columns = window_of(header, region)
     size, dtype = (rows.stop - rows.start, columns.stop - columns.start), np.dtype(header.dtype)
     alpha = new_pixels(size, alpha_type(dtype)) if header.has_alpha else None
     metadata = header.metadata.cropped(columns.start, rows.start) if region else header.metadata
@@ -93,9 +93,11 @@ def _blank(header: Header, region: Region | None) -> Picture:
 
 def _intact(survey: Survey, stored: Page, region: Region | None) -> Iterator[Box]:
     """Boxes that cover the pixels which depend on no lost tile."""
-    header, (rows, columns) = stored.header, _window(stored.header, region)
+    header, (rows, columns) = stored.header, window_of(stored.header, region)
     lost = [header.tiling[number] for number in survey.lost_tiles(stored)]
-    margin = MARGIN if lost and not header.lossless and Parameters.of(header).filter_strength else 0
+    margin = (
+        MARGIN if lost and header.coding == "pca" and Parameters.of(header).filter_strength else 0
+    )
 
     def grown(span: slice, within: slice) -> slice:
         ends = span.start - margin, span.stop + margin

@@ -1,15 +1,15 @@
 """Encodes one page at a given step, and measures what came of it."""
 
 import math
+from collections import deque
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from pcaimage import metrics
-from pcaimage.codec.bitstream import container
+from pcaimage.codec.bitstream import wire
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides, write_sides
 from pcaimage.codec.bitstream.basis import Basis
 from pcaimage.codec.bitstream.header import Header
@@ -19,17 +19,20 @@ from pcaimage.codec.bitstream.parameters import (
     check_basis_size,
     plane_shape,
 )
+from pcaimage.codec.bitstream.promises import Promise
 from pcaimage.codec.bitstream.tiling import Tile
+from pcaimage.codec.bitstream.units import Stretch, Units
 from pcaimage.codec.decoding.assembly import assemble, to_pixels
 from pcaimage.codec.decoding.tile_planes import Decoded, collect, plane_header
 from pcaimage.codec.encoding import visual
+from pcaimage.codec.encoding.defaults import is_deep
 from pcaimage.codec.encoding.source import Source
+from pcaimage.codec.encoding.trials import Trial
 from pcaimage.codec.planes.coder import Tools
 from pcaimage.codec.planes.search import Effort
 from pcaimage.codec.planes.shapes import AREA
 from pcaimage.codec.planes.writer import TileWriter
 from pcaimage.codec.postfilter import FULL_STRENGTH
-from pcaimage.codec.settings import Settings
 from pcaimage.parallel import map_tiles
 from pcaimage.pca.rules import share_kept
 from pcaimage.picture.storage import release
@@ -51,44 +54,35 @@ KEPT_PEAK = 4  # in steps: unless some sample, such as a small target, scores th
 FULL_SEARCH_RATIO = 1.25  # a partition found at a step further off than this is searched anew
 
 
-class PageReport(NamedTuple):
-    k: int  # stored: fewer than were asked for if the page has no more
-    variance_kept: float
-    method: str
-    lossless: bool = False
-
-
-class Trial(NamedTuple):
-    data: bytes
-    report: PageReport
-    version: int  # of the format
-    error: float = math.nan  # the mean square over valid samples, as a share of the peak's square
-
-
 class PageEncoder:
     """Steps are given as shares of the peak, so that pages of any depth can share one."""
 
-    def __init__(self, source: Source, settings: Settings, k: int | None) -> None:
-        """Without k, the page keeps the components that pay at each step."""
-        self.source, self.k, self.effort = source, k, settings.effort
-        picture, layout = source.picture, source.layout
+    def __init__(
+        self, source: Source, k: int | None, promise: Promise | None, bound: float | None = None
+    ) -> None:
+        """Without k, the page keeps the components that pay. With a bound, it is corrected."""
+        picture, layout, settings = source.picture, source.layout, source.group.settings
+        self.source, self.k, self.promise, self.bound = source, k, promise, bound
+        self.effort, self.peak_units = settings.effort, source.peak_units
         measured = picture.pixels.dtype.kind == "f" or picture.colour == "bands"
-        for_psnr = measured or settings.psnr or (k is not None and not settings.has_target)
-        self.tune = settings.tune or ("psnr" if for_psnr else "visual")
-        with np.errstate(over="ignore"):  # a flat page's peak, or a given one, can be anything
-            peak_units = np.ldexp(source.peak, -source.units.exponent)
-        self.peak_units = float(np.clip(peak_units, 1e-12, 1e24))
+        for_eye = promise is None or promise.kind in ("quality", "size")
+        for_eye = for_eye and not measured and len(source.group.frames) == 1
+        self.tune = settings.tune or ("visual" if for_eye else "psnr")
         finest = max(LOSSLESS_STEP, 2.0 ** (1 - source.score_bits))
         self.step_range = finest / self.peak_units, LARGEST_STEP / self._fixed_peak
-        self._header = Header(
-            shape=picture.pixels.shape,
-            dtype=picture.pixels.dtype.name,
-            has_alpha=picture.alpha is not None,
-            metadata=picture.metadata,
+        self._header = replace(
+            source.group.header(),
             method=layout.method,
             patch=layout.patch,
+            lossless=bound == 0,
+            corrected=bound is not None,
+            stretched=source.is_stretched,
+            promise=promise,
         )
-        self._sides = list(map_tiles(partial(write_sides, picture), source.tiling))
+        self._tiling = self._header.tiling
+        self._sides = list(
+            map_tiles(lambda tile: write_sides(picture, tile, self._masked(tile)), self._tiling)
+        )
         self._partitions: dict[int, list[np.ndarray]] = {}
         self._searched_step = math.inf
 
@@ -100,23 +94,32 @@ class PageEncoder:
         step = float(np.clip(step, *self.step_range))
         if not 1 / FULL_SEARCH_RATIO < step / self._searched_step < FULL_SEARCH_RATIO:
             self._partitions, self._searched_step = {}, step
-        parameters, tiling = self._parameters(step), self.source.tiling
-        k, variances = parameters.basis.k, self.source.fit.spectrum
-        kept = share_kept(variances, k)
-        stored = parameters.to_bytes(self._header.channels)
-        header = replace(self._header, k=k, variance_kept=kept, parameters=stored)
-        tiles = [b""] * len(tiling)
+        parameters, tiling, source = self._parameters(step, self.k), self._tiling, self.source
+        k, ranges = parameters.basis.k, parameters.units.ranges
+        header = replace(
+            self._header,
+            k=k,
+            variance_kept=share_kept(source.fit.spectrum, k),
+            parameters=parameters.to_bytes(self._header.channels),
+            ranges=ranges.to_bytes() if ranges else b"",
+        )
+        streams, corrections = [b""] * len(tiling), [b""] * len(tiling)
 
         def write(tile: Tile) -> Decoded:
-            tiles[tile.number], decoded = self._write_tile(tile, parameters, measure)
+            streams[tile.number], decoded = self._write_tile(tile, parameters, measure)
             return decoded
 
-        if measure:
-            errors = assemble(header, parameters, range(len(tiling)), write, self._tile_error)
+        numbers, error = range(len(tiling)), math.nan
+        if self.bound is not None:
+            corrections = assemble(
+                header, parameters, numbers, write, partial(self._correct, header)
+            )
+        elif measure:
+            error = _worst(assemble(header, parameters, numbers, write, self._tile_error))
         else:
-            errors = [(math.nan, 1) for _ in map_tiles(write, tiling)]
-        data = container.page_bytes(header, tiles)
-        return Trial(data, PageReport(k, kept, header.method), header.version, _mean(errors))
+            deque(map_tiles(write, tiling), 0)
+        tiles = [*map(b"".join, zip(self._sides, corrections, streams, strict=True))]
+        return Trial.of(source.group, header, tiles, source.extent, error)
 
     def at_fast_effort(self) -> "PageEncoder":
         quick = copy(self)
@@ -125,33 +128,44 @@ class PageEncoder:
 
     def fixed_bytes(self) -> int:
         """About how much of the page's size no step can change."""
-        return len(container.page_bytes(self._header, self._sides))
+        return len(Trial.of(self.source.group, self._header, self._sides, None, math.nan))
 
-    def truncation_error(self) -> float:
+    def truncation_error(self, k: int | None = None) -> float:
         """The error of keeping k components exactly, after rounding to the dtype."""
-        parameters = self._parameters(0)
+        parameters = self._parameters(0, k or self.k)
 
-        def error(tile: Tile) -> tuple[float, int]:
+        def error(tile: Tile) -> np.ndarray:
             planes = self._score_planes(tile, parameters.basis)
             return self._tile_error(tile, to_pixels(self._header, parameters, tile, planes))
 
-        return _mean(list(map_tiles(error, self.source.tiling)))
+        return _worst(list(map_tiles(error, self._tiling)))
 
-    def _parameters(self, step: float) -> Parameters:
+    def _parameters(self, step: float, wanted: int | None) -> Parameters:
         source, units = self.source, step * self.peak_units
         mean, components, variances = source.fit
-        k = len(components) if self.k is None else min(self.k, len(components))
-        if self.k is None and not source.is_ordinary:
+        k = len(components) if wanted is None else min(wanted, len(components))
+        if wanted is None and not source.is_ordinary:
             strong = variances[:k] > KEPT_VARIANCE * units**2
             paying = np.flatnonzero(strong | (source.peak_scores > KEPT_PEAK * units))
             k = int(paying[-1]) + 1 if len(paying) else 0
-        check_basis_size(source.layout, source.shape, k)
+        check_basis_size(source.layout, source.shape, min(k, self.k or k))
         norms = np.sqrt(source.samples * np.append(1, variances[:k]))
         basis = Basis.rounded(mean, components[:k], norms, units, source.score_bits)
         later = LATER_PLANE_STEPS[self.tune] if source.is_ordinary else 1
         steps = np.rint(step * self._fixed_peak * np.array([1, later])).clip(1, LARGEST_STEP)
-        strength = FULL_STRENGTH if source.is_ordinary and units > FILTERED_STEP else 0
-        return Parameters(source.units, (int(steps[0]), int(steps[1])), strength, basis)
+        is_filtered = source.is_ordinary and units > FILTERED_STEP and self.bound is None
+        return Parameters(
+            self._units(step), (int(steps[0]), int(steps[1])), FULL_STRENGTH * is_filtered, basis
+        )
+
+    def _units(self, step: float) -> Units | Stretch:
+        """With the bands' ranges, unless the page is exact or an 8-bit picture."""
+        source, units = self.source, self.source.units
+        is_plain = not is_deep(source.picture) and source.group.frames[0].bands <= 4
+        if isinstance(units, Stretch) or is_plain or self.bound == 0:
+            return units
+        slack = step * source.peak / 16 if self.bound is None else self.bound / 2
+        return replace(units, ranges=source.extent.ranges.narrowed(slack))
 
     @property
     def _is_visual(self) -> bool:
@@ -187,18 +201,33 @@ class PageEncoder:
 
         noting = keep and bool(parameters.filter_strength)
         rebuilt = collect(writer, map(write, range(len(planes))), len(planes), steps, noting)
-        data = self._sides[tile.number] + plane_header(tools, len(planes)) + writer.finish()
+        data = plane_header(tools, len(planes)) + writer.finish()
         return data, Decoded(*rebuilt, Sides())
 
-    def _tile_error(self, tile: Tile, pixels: np.ndarray, _: object = None) -> tuple[float, int]:
-        picture, window = self.source.picture, (tile.rows, tile.columns)
-        invalid = picture.invalid(*window)
-        valid = pixels.size - (0 if invalid is None else int(invalid.sum()))
-        original = np.atleast_3d(picture.pixels[window])
-        decibels = metrics.psnr(original, pixels, self.source.peak, invalid)
-        release(picture.pixels)
-        return valid * 10 ** (-decibels / 10), valid
+    def _masked(self, tile: Tile) -> np.ndarray | None:
+        return self.source.extent.masked(self.source.picture, tile.rows, tile.columns)
+
+    def _correct(self, header: Header, tile: Tile, base: np.ndarray, _: object) -> bytes:
+        from pcaimage.codec.corrections.tiles import Known, write_corrections
+
+        pixels = np.atleast_3d(self.source.picture.pixels[tile.rows, tile.columns])
+        known = Known.of(header, tile.size, self._masked(tile), base)
+        return wire.sized(write_corrections(pixels, known, self.bound or 0))
+
+    def _tile_error(self, tile: Tile, pixels: np.ndarray, _: object = None) -> np.ndarray:
+        """For each frame, its squared errors as shares of its peak's square, and their count."""
+        source, window = self.source, (tile.rows, tile.columns)
+        original, unused = (
+            source.picture.pixels[window],
+            source.extent.unused(source.picture, *window),
+        )
+        by_band = metrics.squared_errors(np.atleast_3d(original), pixels, source.peak, unused)
+        release(source.picture.pixels)
+        sums = by_band.reshape(2, len(source.frame_peaks), -1).sum(axis=2)
+        sums[0] *= np.minimum(source.peak / source.frame_peaks, 1e100) ** 2
+        return sums
 
 
-def _mean(errors: list[tuple[float, int]]) -> float:
-    return sum(error for error, _ in errors) / max(sum(count for _, count in errors), 1)
+def _worst(errors: list[np.ndarray]) -> float:
+    sums, counts = np.sum(errors, axis=0)
+    return float(np.max(sums / np.maximum(counts, 1)))

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcaimage import metrics
 from pcaimage.codec.bitstream.basis import score_bits_for
 from pcaimage.codec.bitstream.parameters import check_basis_size
 from pcaimage.codec.bitstream.tiling import Tile, Tiling
-from pcaimage.codec.bitstream.units import Units
-from pcaimage.codec.settings import Settings
+from pcaimage.codec.bitstream.units import STRETCH_UNITS, Stretch, Units
+from pcaimage.codec.encoding.defaults import is_deep
+from pcaimage.codec.encoding.extents import Extent
+from pcaimage.codec.encoding.groups import Group
 from pcaimage.errors import LimitError, SettingError
+from pcaimage.metrics.errors import distances
 from pcaimage.parallel import map_tiles
 from pcaimage.pca.eigenvectors import fix_signs
 from pcaimage.pca.estimator import PCA
@@ -32,8 +34,9 @@ class Components(NamedTuple):
 
 
 class Source:
-    def __init__(self, picture: Picture, settings: Settings) -> None:
-        self.picture = picture
+    def __init__(self, group: Group, extent: Extent | None = None) -> None:
+        picture, settings = group.picture, group.settings
+        self.group, self.picture = group, picture
         self.shape = (picture.pixels.shape[0], picture.pixels.shape[1], picture.bands)
         method = settings.method or (None if settings.fixes_components else "bands")
         layout = Layout.for_k(picture.bands, method, settings.patch)
@@ -41,21 +44,48 @@ class Source:
         self.length = self.layout.sample_length(self.shape)
         self.samples = int(np.prod(self.layout.grid(self.shape)))
         self._check_size(settings.k)
+        # One more than k, to learn how much better that one would be.
         self._components_wanted = (
-            min(settings.k, self.samples)
-            if settings.k
-            else settings.variance and float(settings.variance)
+            min(settings.k + 1, self.samples, self.length) if settings.k else None
         )
         self.tiling = Tiling.of(*self.shape, self.layout.method, self.layout.patch)
-        extremes = metrics.valid_extremes(picture)
-        self.units = Units.spanning(*extremes)
-        low, high = map(int, self.units.from_samples(np.array(extremes)))
-        self.score_bits = score_bits_for(high - low, self.length)
-        self._low = low
-        self.peak = metrics.peak_of(picture, settings.data_range)
+        by_quality = settings.quality is not None or not (
+            settings.has_target or settings.fixes_components
+        )
+        self.is_stretched = by_quality and is_deep(picture) and settings.data_range is None
+        self.extent = extent or Extent.of(picture, not settings.is_bounded, self.is_stretched)
+        self.peak = self.extent.peak(settings.data_range)
+        self.units, self.peak_units = self._units()
+        ends = self.units.from_samples(np.stack(self.extent.ranges))
+        self._low = int(ends.min())
+        self.score_bits = score_bits_for(int(ends.max()) - self._low, self.length)
+        self.is_whole = isinstance(self.units, Units) and self.units.are_samples
         # Ordinary pictures are coded whole, and only rotated; the post filter knows their kind.
-        self.is_ordinary = self.layout.method == "bands" and picture.bands <= 4
+        self.is_ordinary = (
+            self.layout.method == "bands" and picture.bands <= 4 and len(group.frames) == 1
+        )
         self._only_rotates = self.is_ordinary and not settings.fixes_components
+
+    def _units(self) -> tuple[Units | Stretch, float]:
+        """The units, and how many of them make the peak by which steps are given."""
+        ranges, stretches = self.extent.ranges, self.extent.stretches
+        if stretches is not None:
+            if self.group.settings.fixes_components:  # the PCA must be the picture's own
+                stretches = np.full_like(stretches, stretches.max())
+            spans = distances(ranges.highs, ranges.lows)
+            return Stretch.spanning(ranges, np.where(stretches, stretches, spans)), STRETCH_UNITS
+        units = Units.spanning(ranges.lows.min(), ranges.highs.max())
+        with np.errstate(over="ignore"):  # a flat page's peak, or a given one, can be anything
+            return units, float(np.clip(np.ldexp(self.peak, -units.exponent), 1e-12, 1e24))
+
+    @cached_property
+    def frame_peaks(self) -> np.ndarray:
+        """What each frame's error is a share of: its own peak where a PSNR is promised."""
+        frames, settings = self.group.frames, self.group.settings
+        if settings.psnr is None:
+            return np.full(len(frames), self.peak)
+        extents = (self.extent.of_frame(number, frames[0].bands) for number in range(len(frames)))
+        return np.array([extent.peak(settings.data_range) for extent in extents])
 
     def _check_size(self, k: int | None) -> None:
         method = self.layout.method
@@ -91,8 +121,9 @@ class Source:
         for row in np.array_split(picks[0], -(-len(picks[0]) // 64)):
             rows.append(self.picture.pixels[np.ix_(row, picks[1])])
             release(self.picture.pixels)
-        pixels = Picture(np.concatenate(rows), metadata=self.picture.metadata)
-        units = self._in_units(pixels.pixels, pixels.invalid())
+        alpha = None if self.picture.alpha is None else self.picture.alpha[np.ix_(*picks)]
+        pixels = Picture(np.concatenate(rows), alpha, self.picture.metadata)
+        units = self._in_units(pixels.pixels, self.extent.unused(pixels, slice(None), slice(None)))
         return self.layout.to_matrix(units).reshape(*self.layout.grid(units.shape), -1)
 
     @cached_property
@@ -144,27 +175,28 @@ class Source:
         return rows if invalid is None else rows[~self.layout.to_matrix(invalid).all(axis=1)]
 
     def _filled(self, rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray | None]:
-        invalid = self.picture.invalid(rows, columns)
+        invalid = self.extent.unused(self.picture, rows, columns)
         units = np.ascontiguousarray(self._in_units(self.picture.pixels[rows, columns], invalid))
         release(self.picture.pixels)
-        return units, None if invalid is None else np.atleast_3d(invalid)
+        return units, invalid
 
     def _in_units(self, pixels: np.ndarray, invalid: np.ndarray | None) -> np.ndarray:
         if invalid is None:
             return self.units.from_samples(np.atleast_3d(pixels))
-        units = self.units.from_samples(np.atleast_3d(np.where(invalid, self.units.origin, pixels)))
-        return np.rint(fill_gaps(units, ~np.atleast_3d(invalid), self._band_means)).astype(
-            units.dtype
+        units = self.units.from_samples(
+            np.where(invalid, self.extent.ranges.lows, np.atleast_3d(pixels))
         )
+        return np.rint(fill_gaps(units, ~invalid, self._band_means)).astype(units.dtype)
 
     @cached_property
     def _band_means(self) -> np.ndarray:
         """In units; the lowest value for a band with no valid sample."""
         sums, counts = np.zeros((2, self.shape[2]))
         for rows in strips(self.picture.pixels):
-            pixels, invalid = self.picture.pixels[rows], self.picture.invalid(rows)
+            pixels = np.atleast_3d(self.picture.pixels[rows])
+            invalid = self.extent.unused(self.picture, rows, slice(None))
             valid = np.ones(pixels.shape, bool) if invalid is None else ~invalid
-            units = self.units.from_samples(np.where(valid, pixels, self.units.origin))
-            sums += np.atleast_3d(units).sum(axis=(0, 1), dtype=np.float64)
-            counts += np.atleast_3d(valid).sum(axis=(0, 1))
+            units = self.units.from_samples(np.where(valid, pixels, self.extent.ranges.lows))
+            sums += (units * valid).sum(axis=(0, 1), dtype=np.float64)
+            counts += valid.sum(axis=(0, 1))
         return np.where(counts, sums / np.maximum(counts, 1), self._low)

@@ -1,0 +1,43 @@
+"""The lowest and highest value of each band, between which every decoded value stays."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaimage.codec.bitstream import packing
+from pcaimage.codec.bitstream.header import Header
+from pcaimage.codec.bitstream.wire import require
+
+
+class Ranges(NamedTuple):
+    lows: np.ndarray  # of the page's dtype
+    highs: np.ndarray
+
+    @classmethod
+    def of(cls, header: Header) -> "Ranges | None":
+        if not header.ranges:
+            return None
+        lows, highs = ends = packing.unpack(
+            header.ranges, (2, header.channels), np.dtype(header.dtype)
+        )
+        require(np.isfinite(ends).all() and (lows <= highs).all(), "a band's range is not sound")
+        return cls(lows, highs)
+
+    def to_bytes(self) -> bytes:
+        return packing.pack(np.stack(self), (0, 1))
+
+    def limit(self, values: np.ndarray) -> np.ndarray:
+        """For values of shape (H, W, C)."""
+        return np.minimum(np.maximum(values, self.lows), self.highs)
+
+    def narrowed(self, most: float) -> "Ranges":
+        """With each end moved inwards by at most `most`, to a round number that takes few bytes."""
+        if self.lows.dtype.kind != "f" or not 0 < most < math.inf:
+            return self
+        grid = 2.0 ** (math.frexp(most)[1] - 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            lows = (np.ceil(self.lows / np.float64(grid)) * grid).astype(self.lows.dtype)
+            highs = (np.floor(self.highs / np.float64(grid)) * grid).astype(self.lows.dtype)
+        fits = (self.lows <= lows) & (lows <= highs) & (highs <= self.highs)
+        return Ranges(np.where(fits, lows, self.lows), np.where(fits, highs, self.highs))

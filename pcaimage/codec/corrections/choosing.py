@@ -1,0 +1,178 @@
+"""Chooses how a tile's values become words, by trying each way on a sample."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaimage.codec.corrections.kernels.state import WORD_BITS
+from pcaimage.codec.corrections.scales import FLOATING, MOST_ENTRIES, ORDINAL, TABLE, Scale
+from pcaimage.metrics.errors import beyond
+
+SAMPLE_PAIRS = 4096
+CHANGE_BITS = 11  # words differ from their neighbours by about this many bits, at most
+FINE_BITS = 8  # a bound spans about 2^8 words, so that rounding takes little of it
+TABLE_PENALTY = 0.3  # bits a value: places in a table are less regular than the values
+REPEATS_OVER_NEAR_MISSES = 8
+LEAST_REPEATS = 0.01
+
+
+class Choice(NamedTuple):
+    scale: Scale
+    tolerance: int  # in words
+
+
+class Words(NamedTuple):
+    words: np.ndarray
+    tails: np.ndarray | int
+    strays: np.ndarray  # values that the words cannot stand for
+
+
+def choose(valid: np.ndarray, bound: float) -> Choice:
+    """For the values that count, in reading order."""
+    starts = np.arange(min(SAMPLE_PAIRS, len(valid))) * max(len(valid) / SAMPLE_PAIRS, 1)
+    starts = (starts + np.arange(len(starts)) ** 2 % max(len(valid) // SAMPLE_PAIRS, 1)).astype(int)
+    pairs = valid[np.minimum(starts + np.arange(2)[:, None], len(valid) - 1)]
+    options = []
+    for scale, tolerance in _candidates(pairs, valid, bound):
+        scale = _windowed(scale, pairs)
+        tolerance = 0 if scale.shift else min(tolerance, 2 ** (WORD_BITS - 1))
+        options.append(
+            (_cost(Choice(scale, tolerance), pairs, bound, len(valid)), scale, tolerance)
+        )
+    _, scale, tolerance = min(options, key=lambda option: option[0])
+    return Choice(scale, tolerance)
+
+
+def to_words(scale: Scale, values: np.ndarray, bound: float) -> Words:
+    numbers = scale.numbers(values)
+    words = scale.words(numbers)
+    tails = scale.tails(values, numbers, words) if scale.has_tails else 0
+    return Words(words, tails, beyond(values, scale.values(words, tails), bound))
+
+
+def tightened(scale: Scale, valid: np.ndarray) -> Scale:
+    """With its window cut down to the numbers in it."""
+    if scale.table is not None:
+        return scale
+    offsets = scale.numbers(np.array([valid.min(), valid.max()])) - scale.origin
+    if not 0 <= offsets[0] <= offsets[1] or offsets[1] >> scale.shift > scale.top:
+        offsets = scale.numbers(valid) - scale.origin
+        offsets = offsets[(offsets >= 0) & (offsets >> scale.shift <= scale.top)]
+    low, high = int(offsets.min()), int(offsets.max())
+    return replace(scale, origin=_wrapped(scale.origin + low), top=(high - low) >> scale.shift)
+
+
+def has_repeats(words: np.ndarray, period: int, tolerance: int) -> bool:
+    """Whether values repeat a neighbour exactly far more often than noise would have them."""
+    rows = np.arange(1, words.shape[1], 5)
+    here, north = words[:, rows], words[:, rows - 1]
+    is_flat = here[..., :-1] == north[..., 1:]
+    for changes in (here[..., 1:] - north[..., 1:])[is_flat], here[period:] - here[:-period]:
+        equal = changes.size - np.count_nonzero(changes)
+        near = (np.count_nonzero(np.abs(changes) <= 2 * tolerance + 1) - equal) / (
+            2 * tolerance + 1
+        )
+        if equal > max(LEAST_REPEATS * here.size, REPEATS_OVER_NEAR_MISSES * near):
+            return True
+    return False
+
+
+def _candidates(pairs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
+    dtype, distinct = pairs.dtype, np.unique(pairs)
+    with np.errstate(over="ignore"):
+        gap = np.median(np.diff(distinct.astype(np.float64))) if len(distinct) > 1 else 0
+    yield from (
+        _for_floats(pairs, distinct, bound)
+        if dtype.kind == "f"
+        else _for_integers(pairs, valid, bound)
+    )
+    is_sparse = gap > bound and (dtype.kind == "f" or gap > 1)
+    if (
+        is_sparse
+        and len(distinct) < 0.97 * pairs.size
+        and len(table := np.unique(valid)) <= MOST_ENTRIES
+    ):
+        table = table + dtype.type(0)  # -0.0 becomes 0.0
+        yield Choice(Scale(dtype, TABLE, top=len(table) - 1, table=table), 0)
+
+
+def _for_integers(pairs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
+    width, whole = 8 * pairs.itemsize, int(bound)
+    exponent = min(_low_zeros(valid), width - 1)
+    yield Choice(Scale(pairs.dtype, exponent=exponent), whole >> exponent)
+    for spare in (FINE_BITS, 1) if width > 16 else ():
+        if exponent < (coarser := min(whole.bit_length() - spare, width - 1)):
+            yield Choice(Scale(pairs.dtype, exponent=coarser), (whole + 1 >> coarser) - 1)
+
+
+def _for_floats(pairs: np.ndarray, distinct: np.ndarray, bound: float) -> Iterator[Choice]:
+    dtype, precision = pairs.dtype, np.finfo(pairs.dtype).nmant + 1
+    fractions, exponents = np.frexp(distinct[distinct != 0].astype(np.float64))
+    mantissas = np.ldexp(np.abs(fractions), 53).astype(np.int64)
+    lowest_bits = exponents - 54 + np.frexp(mantissas & -mantissas)[1]
+    # The coarsest power of two of which nearly all values are multiples.
+    lattice = int(np.sort(lowest_bits)[len(lowest_bits) // 500]) if len(lowest_bits) else 0
+    if bound:
+        coarsest = math.frexp(bound)[1]
+        largest = int(np.sort(exponents)[len(exponents) * 99 // 100]) if len(exponents) else 0
+        # Below the floats' own spacing, decoded values would be rounded again.
+        finest = min(max(coarsest - FINE_BITS, largest - precision), coarsest)
+        for exponent in finest, coarsest:
+            tolerance = math.floor(math.ldexp(bound, -exponent) - 0.5)
+            yield Choice(Scale(dtype, exponent=exponent), tolerance)
+        if lattice < finest:
+            return
+    yield Choice(Scale(dtype, exponent=lattice), int(math.ldexp(bound, -lattice)) if bound else 0)
+    zeros = min(_low_zeros(pairs.view(f"u{pairs.itemsize}")), precision - 1)
+    yield Choice(Scale(dtype, ORDINAL, zeros=zeros), 0)
+    halves = pairs.astype(np.float64) / 2
+    change, span = _change_and_span(np.abs(halves[1] - halves[0]), np.unique(halves))
+    exponent = max(math.frexp(change)[1] + 1 - CHANGE_BITS, math.frexp(span)[1] + 3 - WORD_BITS)
+    yield Choice(Scale(dtype, FLOATING, exponent, zeros), 0)
+
+
+def _windowed(scale: Scale, pairs: np.ndarray) -> Scale:
+    """With as many bits in tails as it takes, and the words' window about the middle value."""
+    if scale.table is not None:
+        return scale
+    numbers = scale.numbers(pairs)
+    ordered, shift = np.unique(numbers), 0
+    if scale.kind != FLOATING and (scale.dtype.itemsize > 2 or scale.dtype.kind == "f"):
+        changes = np.abs((numbers[1] - numbers[0]).astype(np.float64))
+        change, span = _change_and_span(changes, ordered.astype(np.float64))
+        # Tails keep a bounded tile exact, so they are worth their bits only where words would fail.
+        shift = max(math.frexp(change)[1] - CHANGE_BITS - 4, math.frexp(span)[1] + 2 - WORD_BITS, 0)
+    half = min(1 << (WORD_BITS - 1 + shift), 1 << 62)
+    origin = _wrapped(int(ordered[len(ordered) // 2]) - half)
+    return replace(scale, origin=origin, shift=shift, top=(2 * half - 1) >> shift)
+
+
+def _change_and_span(changes: np.ndarray, ordered: np.ndarray) -> tuple[float, float]:
+    """The usual change between unequal neighbours, and the span of all but the oddest values."""
+    changes, odd = changes[changes > 0], len(ordered) // 100 + (len(ordered) > 8)
+    return float(np.median(changes)) if len(changes) else 0.0, float(
+        ordered[-1 - odd] - ordered[odd]
+    )
+
+
+def _cost(choice: Choice, pairs: np.ndarray, bound: float, count: int) -> float:
+    """Roughly the bits for each value."""
+    scale, tolerance = choice
+    words, _, strays = to_words(scale, pairs, bound)
+    bits = np.log2(1 + 2 * np.abs(words[1] - words[0]) / (2 * tolerance + 1)) + scale.widths(
+        words[0]
+    )
+    cost = float(np.where(strays.any(axis=0), 8 * pairs.itemsize + 4, bits).mean())
+    return cost + (scale.kind == TABLE) * (TABLE_PENALTY + 8 * len(scale.to_bytes()) / count)
+
+
+def _low_zeros(values: np.ndarray) -> int:
+    bits = int(np.bitwise_or.reduce(values, axis=None))
+    return max((bits & -bits).bit_length() - 1, 0)
+
+
+def _wrapped(number: int) -> int:
+    return (number + 2**63) % 2**64 - 2**63

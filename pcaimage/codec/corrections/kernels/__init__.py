@@ -1,0 +1,1 @@
+"""The inner loops of the corrections coder. They use integers only."""

@@ -1,0 +1,90 @@
+"""What the stream says of a sample: that it repeats a neighbour, or its distance from a guess."""
+
+import numpy as np
+
+from pcaimage.codec.corrections.kernels.state import (
+    CANDIDATES,
+    CLASS_BITS,
+    ERROR_ROWS,
+    ESCAPE,
+    FRACTIONS,
+    HINTS,
+    LEAST_OCTAVE,
+    LOG_BITS,
+    MIDDLE,
+    NO_REPEAT,
+    PATTERNS,
+    PLAIN_CLASSES,
+    SET_ROWS,
+    SHIFTED_OCTAVE,
+    Band,
+    Coder,
+)
+from pcaimage.codec.corrections.kernels.symbols import code_bits, code_symbol, code_wide
+from pcaimage.codec.corrections.kernels.vectors import at, lanes_of
+from pcaimage.compiled.jit import routine
+from pcaimage.compiled.scalars import i64, u64
+from pcaimage.compiled.simd import lane
+
+LONGEST_ESCAPE = 28  # bits
+
+
+@routine()
+def code_repeat(
+    coder: Coder, band: Band, stream: np.ndarray, planes: np.ndarray, place: int
+) -> int:
+    """Code which neighbour, if any, the sample repeats, and put that in its place."""
+    down, here, frame = coder.stride, place + band.own, place + band.frame
+    west, north = at(planes, here - 1), at(planes, here - down)
+    corner, east = at(planes, here - down - 1), at(planes, here - down + 1)
+    pattern = (west == corner) + 2 * (north == corner) + 4 * (north == east) + 8 * (west == north)
+    pattern += 16 * (west == at(planes, here - 2)) + 32 * (north == at(planes, here - 2 * down))
+    earlier = west
+    if band.frame:
+        earlier = at(planes, frame)
+        pattern += 64 * (west == at(planes, frame - 1)) + 128 * (north == at(planes, frame - down))
+    last = at(planes, place + band.outcomes)
+    if not pattern and last == NO_REPEAT:
+        return NO_REPEAT
+    candidates, outcome = lanes_of((0, earlier, west, north, east, corner)), NO_REPEAT
+    if coder.writing:
+        for number in range(CANDIDATES, 0, -1):
+            if abs(lane(candidates, number) - at(planes, here)) <= coder.tolerance:
+                outcome = number
+    row = ERROR_ROWS + last * PATTERNS + pattern
+    outcome = code_symbol(coder, stream, row, row, outcome)
+    if outcome > CANDIDATES:
+        coder.damaged, outcome = True, NO_REPEAT
+    planes[u64(here)], planes[u64(place + band.outcomes)] = lane(candidates, outcome), outcome
+    return outcome
+
+
+@routine()
+def _code_escape(coder: Coder, stream: np.ndarray, value: int) -> int:
+    """A value beyond the symbols' reach, as its length in unary and then its bits."""
+    folded, length = 2 * (abs(value) - MIDDLE) + (value < 0), 1
+    while length < LONGEST_ESCAPE and code_wide(coder, stream, i64(1), i64(folded >> length > 1)):
+        length += 1
+    folded = code_wide(coder, stream, length, folded) | 1 << length
+    return ((folded >> 1) + MIDDLE) * (1 - 2 * (folded & 1))
+
+
+@routine(inline=True)
+def code_steps(
+    coder: Coder, stream: np.ndarray, scale: int, fraction: int, hint: int, steps: int
+) -> int:
+    """Code a whole number of steps, whose mean size in 16ths has the logarithm `scale`."""
+    kind = (scale >> (LOG_BITS - CLASS_BITS)) - (LEAST_OCTAVE << CLASS_BITS)
+    shift = max((scale >> LOG_BITS) - SHIFTED_OCTAVE + 1, 0)
+    row = kind * FRACTIONS + min((abs(fraction) + 1) >> 1, FRACTIONS - 1)
+    other = SET_ROWS + (kind >> CLASS_BITS) * HINTS + hint
+    if shift:
+        row = other = PLAIN_CLASSES * FRACTIONS + (kind & ((1 << CLASS_BITS) - 1))
+    half = (1 << shift) >> 1
+    high = (steps + half) >> shift
+    symbol = code_symbol(
+        coder, stream, row, other, high + MIDDLE if abs(high) <= MIDDLE else ESCAPE
+    )
+    high = _code_escape(coder, stream, high) if symbol == ESCAPE else symbol - MIDDLE
+    low = code_bits(coder, stream, shift, steps + half) if shift else 0
+    return (high << shift) + low - half
