@@ -166,6 +166,11 @@ def test_hot_pixels_go_and_stars_keep_their_light(random):
     assert np.mean(result[hot > 0] < 160) > 0.95
 
 
+def test_the_cells_of_a_sixteen_bit_frame_are_not_dust(scene, random):
+    frame = np.uint16(random.poisson(2 * scene + stars(random, 1, 300, 20)))
+    assert repaired(frame, "specks")[1] == {"specks": 0}
+
+
 @pytest.mark.parametrize("size", [12, 18, 30])
 @pytest.mark.parametrize(("paper", "ink"), [(235, 20), (20, 235)])
 def test_a_page_keeps_its_full_stops(size, paper, ink):
@@ -189,6 +194,17 @@ def test_a_cube_loses_the_stripes_of_each_band_around_its_gaps(scene, random):
     result, _ = repaired(cube, "stripes", nodata=-9999)
     assert np.array_equal(result == -9999, cube == -9999)
     assert (result - truth)[cube != -9999].std() < 3
+
+
+def test_banding_that_repeats_goes_almost_entirely(scene, random):
+    truth, lines = random.normal(scene, 4), np.arange(SHAPE[0])[:, None]
+    banding = 5 * np.sin(lines / 2.7) + np.array([3, -4, 0, 1])[lines % 4]
+    assert (repaired(truth + banding, "stripes")[0] - truth).std() < 0.4
+
+
+def test_wide_stripes_go(scene, random):
+    truth, offsets = random.normal(scene, 4), stripes_for(SHAPE, 0, 8, random, width=3)
+    assert (repaired(truth + offsets, "stripes")[0] - truth).std() < 0.5 * offsets.std()
 
 
 def test_a_few_bad_lines_go_and_a_horizon_stays(scene, random):

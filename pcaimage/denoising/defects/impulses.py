@@ -29,6 +29,8 @@ _HITS_PER_NEAR_MISS = 4
 _UNEVEN = 0.25  # the variance of the rate between blocks, over its square, beyond that of chance
 _LOPSIDED = 12  # the largest ratio of the two rates
 _CHANCE = 1e-5  # of leaving a struck sample because its company looks like content
+_DENSEST = 0.48
+_SEEN_IF_ALONE = 0.1  # the holes of letters are too small a part of a page to prove salt
 _DENSE = 0.06  # above this rate, chance makes clusters as large as letters
 _CROWD_SIDE = 7
 _HALO = 16
@@ -38,6 +40,7 @@ class Strike(NamedTuple):
     value: float
     rate: float
     even: bool  # whether the rate is the same all over the picture
+    seen_in: float  # the share of the picture in which a strike would stand out
 
 
 def remove_impulses(picture: Picture, one_sided: bool = False) -> tuple[Picture, float]:
@@ -102,6 +105,8 @@ class _Band:
                 strikes.append(strike)
             elif not one_sided:
                 return []
+        if len(strikes) == 1 and strikes[0].seen_in < _SEEN_IF_ALONE:
+            return []
         rates = [strike.rate for strike in strikes]
         if not strikes or (max(rates) > _LOPSIDED * min(rates) and not one_sided):
             return []
@@ -145,7 +150,8 @@ class _Band:
             return None
         chances = clear.sum(axis=(1, 2))
         rate = hits.sum() / chances.sum()
-        return Strike(value, rate, _is_even(hits, chances * rate)) if rate < 0.48 else None
+        strike = Strike(value, rate, _is_even(hits, chances * rate), clear.mean())
+        return strike if rate < _DENSEST else None
 
 
 def _ends(values: np.ndarray) -> tuple[float, ...]:

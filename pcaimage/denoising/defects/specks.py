@@ -92,16 +92,22 @@ def _plan(picture: Picture, page: bool) -> _Search:
     if page:  # cleaning a page removes the dark ones, and knows them from punctuation
         bare = -1 if picture.colour == "cmyk" else 1
         return search({bare: _HOT}, [bare] if is_photo else [])
-    if not is_photo or _is_sky(picture, tones, grey):
+    if not is_photo or _is_measurement(picture, tones, grey):
         return search({1: _HOT_AMONG_STARS, -1: _HOT_AMONG_STARS}, [])
     return search({1: _HOT, -1: _HOT}, [1, -1])
 
 
-def _is_sky(picture: Picture, tones: Tones, grey: np.ndarray) -> bool:
-    """Whether points of light on a dark ground are what the picture shows: stars, or cells."""
+def _is_measurement(picture: Picture, tones: Tones, grey: np.ndarray) -> bool:
+    """Whether small spots are likely to be what the picture shows: stars, or cells."""
     dark, bright, brightest = np.quantile(grey, [0.05, 0.9, 1])
-    is_display = picture.pixels.dtype == np.uint8 and tones.middle.mean() > 100
-    return bool(bright - dark < 0.2 * (brightest - bright)) and not is_display
+    dtype, metadata = picture.pixels.dtype, picture.metadata
+    if dtype == np.uint8:
+        return bool(tones.middle.mean() < 100 and brightest - bright > 5 * (bright - dark))
+    if dtype.kind != "f":  # a scanner fills the range of its type, and an instrument seldom does
+        top = 2**metadata.bits if metadata.bits else np.iinfo(dtype).max
+        if tones.spread.max() < top / 4:
+            return True
+    return metadata.stack is not None or bool(brightest - bright > 2 * (bright - dark))
 
 
 def _is_midtone(grey: np.ndarray, darkest: float, brightest: float) -> np.ndarray:
