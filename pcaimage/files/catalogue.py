@@ -7,8 +7,6 @@ if it is written, `writer(file, count)`, a context manager that gives a function
 from __future__ import annotations
 
 import logging
-import re
-import zlib
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pcaimage import limits
-from pcaimage.errors import FileError, LimitError, PictureError, SettingError
+from pcaimage.errors import FileError, LimitError, SettingError
 
 if TYPE_CHECKING:
     from pcaimage.picture.model import Picture
@@ -26,7 +24,6 @@ PageSink = Callable[["Picture"], None]
 
 HEAD_BYTES = 1024
 RAW_REFUSAL = "camera RAW files are not supported: develop it to a 16-bit TIFF first"
-_RAW_SUFFIX = r"\.(3fr|arw|cr[23w]|dcr|dng|erf|iiq|k25|kdc|mef|mos|nef|nrw|orf|pef|raf|rw2|sr[2fw])"
 
 
 class Format(NamedTuple):
@@ -68,7 +65,7 @@ _PHOTO_METADATA = ("icc_profile", "dpi", "exif", "xmp")
 _OF_BANDS = ("wavelengths", "band_names", "bad_bands")
 _WIDE_INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (16, 32, 64))
 _MEASURED = ("bool", "uint8", *_WIDE_INTEGERS, "float32", "float64")
-_GZIP = rb"\x1f\x8b"
+GZIP = rb"\x1f\x8b"
 _BRANDS = rb"....ftyp(....){0,12}?"
 
 PNG = Format(
@@ -165,7 +162,7 @@ NPY = Format(
 )
 FITS = Format(
     "FITS",
-    rb"SIMPLE  =|" + _GZIP,
+    rb"SIMPLE  =|" + GZIP,
     (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fts.gz"),
     colours=(*_PLAIN, "bands"),
     dtypes=("int8", *_MEASURED),
@@ -176,7 +173,7 @@ FITS = Format(
 )
 NIFTI = FITS._replace(
     name="NIfTI",
-    signature=rb".{344}n\+1\0|....n\+2\0|" + _GZIP,
+    signature=rb".{344}n\+1\0|....n\+2\0|" + GZIP,
     suffixes=(".nii", ".nii.gz"),
     pages="stack",
     keeps=("stack", "scaling"),
@@ -204,38 +201,6 @@ READ_SUFFIXES = frozenset(s for f in FORMATS if f not in (ENVI, PDF, PCAI) for s
     ".fz",
 }
 WRITE_SUFFIXES = tuple(s for f in FORMATS if f.colours for s in f.suffixes)
-
-_RAW_SIGNATURE = (
-    rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD|....ftypcrx |FOVb|II....HEAPCCDR|\0MRM"
-)
-_ANALYZE_SIGNATURE = rb"\x5c\x01\0\0|\0\0\x01\x5c"
-
-
-def recognise(head: bytes, suffix: str = "") -> Format:
-    """The format of a file, from its first `HEAD_BYTES`."""
-    if not head:
-        raise PictureError("the file is empty")
-    candidates: tuple[Format, ...] = FORMATS
-    if re.match(_GZIP, head):
-        candidates, head = (FITS, NIFTI), _inflated_start(head)
-    found = next((f for f in candidates if re.match(f.signature, head, re.DOTALL)), None)
-    if found is None and re.match(_ANALYZE_SIGNATURE, head):
-        raise PictureError("Analyze and two-file NIfTI are not supported: save it as one .nii file")
-    named_raw = found in (TIFF, None) and re.fullmatch(_RAW_SUFFIX, suffix.lower())
-    if named_raw or (found in (TIFF, None) and re.match(_RAW_SIGNATURE, head, re.DOTALL)):
-        raise PictureError(RAW_REFUSAL)
-    if found is None:
-        raise PictureError(
-            f"not a picture in a known format ({', '.join(f.name for f in FORMATS)})"
-        )
-    return found
-
-
-def _inflated_start(head: bytes) -> bytes:
-    try:
-        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, HEAD_BYTES)
-    except zlib.error:
-        return b""
 
 
 def check_size(found: Format, height: int, width: int) -> None:

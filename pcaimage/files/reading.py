@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from pcaimage import limits
 from pcaimage.errors import FileError, LimitError, PcaImageError, PictureError, SettingError
 from pcaimage.files import catalogue, sidecars, sources
+from pcaimage.files.recognising import recognise
 from pcaimage.files.sources import PathLike
 from pcaimage.picture.hushing import hushed
 
@@ -107,7 +108,7 @@ def format_of(file: BinaryIO, path: PathLike) -> catalogue.Format:
     suffix = Path(path).suffix
     if suffix.lower() in sidecars.ENVI_DATA_SUFFIXES and sidecars.envi_pair(Path(path)):
         return catalogue.ENVI  # raw samples may begin like anything
-    return catalogue.recognise(head, suffix)
+    return recognise(head, suffix)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ _TRAILER_BYTES = 4096
 # Those that are kept, are named on their own, or only say how the file was made.
 _KNOWN_SEGMENTS = (
     rb"JF(IF|XX)|Exif\0|http://ns\.adobe\.com/x[am]p/|ICC_PROFILE|MPF\0|urn:iso:std:iso:ts:21496"
-    rb"|Photoshop 3|Adobe|Ducky|AVI1|\0*\Z"
+    rb"|Photoshop 3|Adobe|Ducky|AVI1"
 )
 _START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
 
