@@ -24,43 +24,39 @@ def sweep_denoising(noisy: Picture, clean: Picture | None, request: Request) -> 
     truth = reference.clean if reference else noisy
     viewer = Viewer(truth, request, plan, others=3 if request.ks else _LATER_VIEWS * len(plan))
     settings = DenoiseSettings(effort=request.settings.effort)
-    judge = reference or Risk(noisy, settings)
-    if isinstance(judge, Risk):
-        cleaned = judge.automatic
-        before, after = ({"estimated_rmse": e} for e in (judge.input_error, judge.automatic_error))
-    else:
-        cleaned = denoise_picture(noisy, settings).picture
-        before, after = _measured(judge, noisy), _measured(judge, cleaned)
-    unchanged = Point("Noisy input", before, viewer.view(noisy))
+    cleaned = denoise_picture(noisy, settings).picture
+    judge = reference or Risk(noisy, cleaned, settings)
+
+    def figures(result: Picture) -> dict[str, float]:
+        if isinstance(judge, Risk):
+            return {"estimated_rmse": judge.error(result)}
+        return dict(zip(("psnr", "ssim"), judge.scores(result), strict=True))
+
+    unchanged = Point("Noisy input", figures(noisy), viewer.view(noisy))
     command = request.commands.spelled("denoise")
-    automatic = Point("Automatic denoiser", after, viewer.view(cleaned), command)
+    automatic = Point("Automatic denoiser", figures(cleaned), viewer.view(cleaned), command)
 
     def swept(layout: Layout, ks: list[int]) -> Series:
-        models = [Textbook(noisy, layout.method, layout.patch)]
-        if isinstance(judge, Risk):
-            models.append(Textbook(judge.probe, layout.method, layout.patch))
+        model, own = (
+            Textbook(noisy, layout.method, layout.patch),
+            layout_settings(layout, noisy.bands),
+        )
 
-        def rebuilt(model: Textbook, k: int) -> Picture:
-            return replace(model.picture, pixels=model.rebuild(k))
+        def rebuilt(k: int) -> Picture:
+            return replace(noisy, pixels=model.rebuild(k))
 
         points: dict[int, Point] = {}
         most = most_components(noisy, layout)
         while ks:
             shown = viewer.shown(ks)
             for k in ks:
-                result = rebuilt(models[0], k)
-                if isinstance(judge, Risk):
-                    figures = {"estimated_rmse": judge.error(result, rebuilt(models[1], k))}
-                else:
-                    figures = _measured(judge, result)
-                own = layout_settings(layout, noisy.bands)
-                command = request.commands.spelled("denoise", k=k, **own)
+                result, command = rebuilt(k), request.commands.spelled("denoise", k=k, **own)
                 view = viewer.view(result) if k in shown else None
-                points[k] = Point(f"k = {k}", {"k": k} | figures, view, command)
+                points[k] = Point(f"k = {k}", {"k": k} | figures(result), view, command)
             tried = sorted(points)
             best = max(tried, key=lambda k: points[k].merit)
             ks = [] if request.ks else around_best(best, tried, most)
-        points[best].view = points[best].view or viewer.view(rebuilt(models[0], best))
+        points[best].view = points[best].view or viewer.view(rebuilt(best))
         # At the end of a range, the curve may well go on rising.
         points[best].is_best = (best == 1 or best > tried[0]) and (best >= most or best < tried[-1])
         return Series(layout, [points[k] for k in tried])
@@ -78,18 +74,13 @@ def sweep_denoising(noisy: Picture, clean: Picture | None, request: Request) -> 
     )
 
 
-def _measured(reference: Reference, result: Picture) -> dict[str, float]:
-    return dict(zip(("psnr", "ssim"), reference.scores(result), strict=True))
-
-
 def _recommendation(series: list[Series], automatic: Point, unchanged: Point) -> Recommendation:
     top = max(series, key=lambda one: one.top.merit)
     best, k = top.top, top.top.figures["k"]
     name = f"k = {k}" + f" with {layout_name(top.layout)}" * (len(series) > 1)
     if unchanged.merit >= max(best.merit, automatic.merit):
-        return Recommendation(
-            None, "Recommended: keep the input, as no denoising lowers its error.", None
-        )
+        cause = "no denoising lowers its error" if "psnr" in best.figures else "no noise was found"
+        return Recommendation(None, f"Recommended: keep the input, as {cause}.", None)
     ranked = [("the automatic denoiser", automatic), (name, best)]
     (name, winner), (rival_name, rival) = sorted(ranked, key=lambda pair: -pair[1].merit)
     winner.is_recommended = True

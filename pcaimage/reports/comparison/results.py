@@ -172,7 +172,10 @@ class Comparison:
             self.peers
         )
         if self.original is self.noisy:
-            notes.append("Errors are RMS in the picture's units, estimated from the noise found.")
+            notes.append(
+                "Errors are RMS, estimated by way of the automatic result; the true ones are "
+                "often larger."
+            )
         for series in self.series if self.noisy else []:
             if not series.top.is_best and len(series.points) > 1:
                 side = "larger" if series.top is series.points[-1] else "smaller"

@@ -1,68 +1,64 @@
-"""Estimates a denoiser's error without the clean picture.
+"""Estimates denoisers' errors without the clean picture, by way of the automatic result.
 
-Stein's unbiased risk estimate: the squared error is that of the change made, less the noise, plus
-twice the noise that the method lets through. The last is measured by adding a little noise of the
-same kind and running the method again (Monte Carlo SURE, of Ramani, Blu and Unser).
+An ideal denoiser's squared error equals the noise that it lets through. That is measured by adding
+a little more noise of the same kind, and seeing how much of it comes out. What such a denoiser gets
+wrong cannot be told from the input, so any other result's squared error is larger by its squared
+distance from the ideal one.
 
-The noise's own variance would have to be known to a percent, or it would swamp the small errors. So
-it is read from the automatic result: a near-ideal denoiser's error is the noise that it passes.
+Stein's unbiased estimate needs no such ideal, but it takes the noise's variance off a sum that is
+hardly larger, and so fails wherever the noise is a few percent off its model.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from pcaimage.denoising.noise.levels import band_sigmas
-from pcaimage.denoising.pictures import denoise_picture
+from pcaimage import metrics
+from pcaimage.denoising.noise.levels import draw_noise
+from pcaimage.denoising.noise.model import find_noise
+from pcaimage.denoising.pictures import denoise_picture, without_defects
 from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.tiles import working_type
 from pcaimage.picture.model import Picture
-from pcaimage.picture.storage import strips
 
-_NUDGE = 0.25  # of the noise: far above rounding, and too little to change what a method does
+_NUDGE = 0.25  # of the noise: far above rounding, and too little to change what the method does
+# Noise that a user simulated with a usual seed must not be the very noise that is drawn here.
+_SEED = 0x9E3779B97F4A7C15
+_PROBED_VALUES = 2**22
 
 
 class Risk:
     """Errors are root mean squares, in the data's own units."""
 
-    def __init__(self, noisy: Picture, settings: DenoiseSettings) -> None:
-        self._noisy = noisy
-        pixels = noisy.pixels.astype(working_type(noisy.pixels.dtype))
-        if (invalid := noisy.invalid()) is not None:
-            pixels[invalid] = np.nan
-        drawn = np.random.default_rng(0).standard_normal(np.atleast_3d(pixels).shape)
-        drawn *= band_sigmas(noisy)
-        self._drawn = drawn.reshape(pixels.shape).astype(pixels.dtype)
-        metadata = replace(noisy.metadata, nodata=None, bits=None)
-        self.probe = Picture(pixels + _NUDGE * self._drawn, noisy.alpha, metadata)
-        self.automatic = denoise_picture(noisy, settings).picture
-        removed, passed = self._terms(self.automatic, denoise_picture(self.probe, settings).picture)
-        self._variance = removed + passed
-        self.input_error, self.automatic_error = self._root(self._variance), self._root(passed)
+    def __init__(self, noisy: Picture, automatic: Picture, settings: DenoiseSettings) -> None:
+        self._automatic = automatic
+        is_changed = not np.array_equal(noisy.pixels, automatic.pixels, equal_nan=True)
+        self._passed = _passed_noise(noisy, settings) if is_changed else 0.0
 
-    def error(self, result: Picture, nudged: Picture) -> float:
-        """From one method's results for the noisy picture and for `probe`."""
-        removed, passed = self._terms(result, nudged)
-        # The sum is rough where it is small, but noise that passes always stays.
-        return self._root(max(removed - self._variance + 2 * passed, passed / 2))
+    def error(self, result: Picture) -> float:
+        ideal = self._automatic
+        distance = 10 ** (-metrics.psnr(ideal.pixels, result.pixels, 1, ideal.invalid) / 10)
+        return float((self._passed + distance) ** 0.5 * ideal.metadata.unit)
 
-    def _terms(self, result: Picture, nudged: Picture) -> tuple[float, float]:
-        def change(first: Picture, second: Picture, rows: slice) -> np.ndarray:
-            return np.subtract(second.pixels[rows], first.pixels[rows], dtype=np.float64)
 
-        removed = self._mean(lambda rows: change(self._noisy, result, rows) ** 2)
-        passed = self._mean(lambda rows: self._drawn[rows] * change(result, nudged, rows)) / _NUDGE
-        return removed, max(passed, 0)
-
-    def _root(self, squares: float) -> float:
-        return float(squares**0.5 * self._noisy.metadata.unit)
-
-    def _mean(self, values: Callable[[slice], np.ndarray]) -> float:
-        total, count = 0.0, 0
-        for rows in strips(self.probe.pixels):
-            valid = np.isfinite(self.probe.pixels[rows])
-            with np.errstate(invalid="ignore", over="ignore"):
-                total += float(values(rows).sum(where=valid, dtype=np.float64))
-            count += int(np.count_nonzero(valid))
-        return total / max(count, 1)
+def _passed_noise(noisy: Picture, settings: DenoiseSettings) -> float:
+    """Measured on the middle of a large picture."""
+    repaired, _ = without_defects(noisy, settings)
+    noise = find_noise(repaired)
+    side = int((_PROBED_VALUES / noisy.bands) ** 0.5)
+    # An even start keeps a mosaic's colours in their places.
+    starts = (max(length - side, 0) // 4 * 2 for length in noisy.pixels.shape[:2])
+    rows, cols = (slice(start, start + side) for start in starts)
+    pixels = repaired.pixels[rows, cols].astype(working_type(noisy.pixels.dtype))
+    if (invalid := repaired.invalid(rows, cols)) is not None:
+        pixels[invalid] = np.nan
+    part = Picture(pixels, metadata=replace(noisy.metadata, nodata=None, bits=None))
+    drawn = draw_noise(noise, part, np.random.default_rng(_SEED)).astype(pixels.dtype)
+    plain, nudged = (
+        denoise_picture(replace(part, pixels=values), settings, noise).picture.pixels
+        for values in (pixels, pixels + _NUDGE * drawn)
+    )
+    with np.errstate(invalid="ignore"):
+        products = drawn * (nudged - plain).astype(np.float64) / _NUDGE
+    valid = products[np.isfinite(products)]
+    return max(float(valid.mean()), 0) if valid.size else 0.0
