@@ -74,3 +74,7 @@ def evenly(items: Sequence[Item], most: int) -> list[Item]:
 def amount(value: float) -> str:
     """Three digits, as 6350 and not 6.35e+03."""
     return f"{float(f'{value:.3g}'):g}"
+
+
+def some(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:6])) + f" and {len(items) - 6:,} more" * (len(items) > 6)

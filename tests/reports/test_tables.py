@@ -54,6 +54,18 @@ def test_wavelengths_are_a_header(tmp_path, corner):
     assert np.array_equal(table.values, spectra) and table.columns == [*map(str, bands)]
 
 
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("land,1990,2000,2010", ["1990", "2000", "2010"]),
+        ("# land,a,b,c", [*"abc"]),
+        ("D,2,3,4", None),
+    ],
+)
+def test_a_header_is_told_from_a_first_row(tmp_path, header, columns):
+    assert read(tmp_path, f"{header}\nA,1,5,3\nB,2,1,9\nC,3,3,1").columns == columns
+
+
 def test_a_doubtful_mark_is_asked_for(tmp_path):
     content = "a;b\n1,200;3\n4;5,100\n"
     with pytest.raises(pcaimage.PictureError, match=r"line 2: 1,200 may be 1200 or 1\.2"):

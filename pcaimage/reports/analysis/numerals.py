@@ -35,6 +35,7 @@ def number_in(cell: str, mark: str) -> float | None:
         plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
         cell = _UNITS.sub("", plain, count=1)
         cell = f"-{cell[1:-1]}" if cell[:1] + cell[-1:] == "()" else cell  # as in accounts
+        cell = f"-{cell[:-1]}" if cell.endswith("-") else cell
         if not _FORMS[mark].fullmatch(cell):
             return None
     return float(re.sub(rf"[^-+0-9eE{mark}]", "", cell).replace(",", "."))

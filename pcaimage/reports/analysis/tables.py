@@ -1,7 +1,6 @@
 """A table's numbers, with the names of its columns and rows, from CSV, `.npy` or a DataFrame."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,15 +13,13 @@ from pcaimage.errors import PictureError, SettingError
 from pcaimage.pca.tables import as_table
 from pcaimage.reports.analysis.arrays import read_array
 from pcaimage.reports.analysis.delimited import Row, read_rows
+from pcaimage.reports.analysis.headers import INDEX_HEADER, header_and_body, mostly_numbers
 from pcaimage.reports.analysis.labels import LABEL_HEADERS, column_index
-from pcaimage.reports.analysis.numerals import decimal_mark, is_missing, is_numeral, number_in
+from pcaimage.reports.analysis.numerals import decimal_mark, is_missing, number_in
+from pcaimage.reports.text import some
 from pcaimage.wording import counted
 
 _log = logging.getLogger("pcaimage")
-_INDEX_HEADER = re.compile(r"|#|no\.?|nr\.?|row|index|unnamed: 0|(.*[ _.])?id", re.IGNORECASE)
-_SUMMARY_ROW = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
-_ROWS_JUDGED = 200
-_LEAST_WAVELENGTHS = 8
 
 
 @dataclass(frozen=True)
@@ -63,11 +60,11 @@ def _of_frame(name: str, cells: np.ndarray) -> _Column:
 
 def _from_text(path: Path, label_column: str | None, decimal: str | None) -> Table:
     rows, delimiter = read_rows(path, "\t;|, ")
-    header, body = _header_and_body(rows)
+    header, body = header_and_body(rows)
     by_column = list(zip(*(row.cells for row in body), strict=True))
     names = header or [str(index + 1) for index in range(len(by_column))]
     label = column_index(names, label_column) if label_column else None
-    numeric = [i for i, cells in enumerate(by_column) if i != label and _mostly_numbers(cells)]
+    numeric = [i for i, cells in enumerate(by_column) if i != label and mostly_numbers(cells)]
     placed = ((row.line, row.cells[index]) for row in body for index in numeric)
     mark = {"point": ".", "comma": ","}[decimal] if decimal else decimal_mark(placed, delimiter)
     columns = [
@@ -75,71 +72,6 @@ def _from_text(path: Path, label_column: str | None, decimal: str | None) -> Tab
         for index, (name, cells) in enumerate(zip(names, by_column, strict=True))
     ]
     return _assembled(columns, label_column, has_header=bool(header))
-
-
-def _header_and_body(rows: list[Row]) -> tuple[list[str] | None, list[Row]]:
-    """Leaves out comments, titles above the table, and notes and totals below it."""
-    rows = [row for row in rows if not row.cells[0].startswith("# ")]
-    filled = [index for index, row in enumerate(rows) if _holds_numbers(row)]
-    if not filled:
-        raise PictureError("it holds no table of numbers with two columns or more")
-    width = Counter(len(rows[index].cells) for index in filled).most_common(1)[0][0]
-    counts = [sum(map(bool, rows[index].cells)) for index in filled]
-    usual = np.median(counts)
-    filled = [index for index, count in zip(filled, counts, strict=True) if count > usual / 2]
-    above, body = rows[: filled[0]], rows[filled[0] : filled[-1] + 1]
-    below = rows[filled[-1] + 1 :]
-    while len(body) > 1 and any(map(_SUMMARY_ROW.fullmatch, body[-1].cells[:2])):
-        below.insert(0, body.pop())
-    headers = [row for row in above if sum(map(bool, row.cells)) > usual / 2]
-    if len(body) > 1 and _heads(body[0], body[1:_ROWS_JUDGED]):
-        headers = [body.pop(0)]
-    # Units may lie under the names, and repeat or leave gaps where names do not.
-    touching = [row for row in headers if row.line >= headers[-1].line - 1]
-    header = max(touching, key=lambda row: len({*row.cells} - {""}), default=None)
-    if skipped := [row.line for row in above + below if row is not header]:
-        _log.info("left out what is no row of the table: line %s", _some(skipped))
-    if header and len(header.cells) == width - 1 and not is_missing(body[0].cells[-1]):
-        header.cells.insert(0, "")  # R gives the rows' names no header
-    # Empty cells at the end may be missing or spare, but a lost cell would shift the rest.
-    used = max(index + 1 for row in body for index, cell in enumerate(row.cells[:width]) if cell)
-    for row in filter(None, [header, *body]):
-        if any(row.cells[width:]) or len(row.cells) < used:
-            raise PictureError(f"line {row.line} has {len(row.cells)} columns, not {used}")
-        del row.cells[used:]
-    return header and header.cells, [row for row in body if not header or row.cells != header.cells]
-
-
-def _holds_numbers(row: Row) -> bool:
-    return len(row.cells) > 1 and any(is_numeral(c) and not is_missing(c) for c in row.cells)
-
-
-def _heads(first: Row, rest: list[Row]) -> bool:
-    """Whether a row with numbers in it is the header, as years or wavelengths would be."""
-    columns = zip(first.cells, zip(*(row.cells for row in rest), strict=False), strict=False)
-    tops = [(top, cells) for top, cells in columns if any(cells)]
-    over_numbers = [is_numeral(top) for top, cells in tops if _mostly_numbers(cells)]
-    if 2 * sum(over_numbers) < len(over_numbers):
-        return True
-    corner, under = tops[0]
-    if _INDEX_HEADER.fullmatch(corner) or corner.lower() in {*LABEL_HEADERS, "sample"}:
-        return corner not in under
-
-    def runs_one_way(row: Row) -> bool:
-        steps = np.diff(
-            [number_in(c.replace(",", "."), ".") or 0 for c in row.cells if c and is_numeral(c)]
-        )
-        is_even = len(steps) > 1 and steps[0] == 1 and not np.ptp(steps)
-        return is_even or (
-            len(steps) >= _LEAST_WAVELENGTHS and abs(np.sign(steps).sum()) == len(steps)
-        )
-
-    return runs_one_way(first) and not any(map(runs_one_way, rest))
-
-
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    given = [cell for cell in cells[:: -(-len(cells) // _ROWS_JUDGED)] if not is_missing(cell)]
-    return sum(map(is_numeral, given)) > len(given) / 2
 
 
 def _numbers(name: str, cells: Sequence[str], rows: list[Row], mark: str) -> np.ndarray:
@@ -177,12 +109,12 @@ def _assembled(columns: list[_Column], label_column: str | None, has_header: boo
     if not label and len(rest) == 1:
         label = rest.pop()
         _log.info("took the labels from column %s", label.name)
-    if naming and naming.numbers is not None:
+    if naming:
         _log.info("took column %s for the rows' names", naming.name or "1")
     if rest:
         hint = "" if label else "; `label_column=` takes one for the labels"
         _log.info(
-            "left out what is no measurement: column %s%s", _some([c.name for c in rest]), hint
+            "left out what is no measurement: column %s%s", some([c.name for c in rest]), hint
         )
     values = np.column_stack([c.numbers for c in variables if c.numbers is not None])
     whole = np.isfinite(values).all(axis=1)
@@ -210,7 +142,7 @@ def _is_about_rows(column: _Column, is_first: bool) -> bool:
     counts_up = (
         is_first and len(numbers) > 4 and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
     )
-    is_named_so = column.name.lower() in LABEL_HEADERS - {"y"} or _INDEX_HEADER.fullmatch(
+    is_named_so = column.name.lower() in LABEL_HEADERS - {"y"} or INDEX_HEADER.fullmatch(
         column.name
     )
     return bool(counts_up or is_named_so)
@@ -223,7 +155,3 @@ def _distinct(names: list[str]) -> list[str]:
         name if name and uses[name] == 1 else f"{name} ({place})".lstrip()
         for place, name in enumerate(names, 1)
     ]
-
-
-def _some(items: Sequence[object]) -> str:
-    return ", ".join(map(str, items[:6])) + f" and {len(items) - 6:,} more" * (len(items) > 6)
