@@ -9,6 +9,7 @@ import resource
 import time
 import warnings
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,12 +20,17 @@ from pcaimage.codec.bitstream import container, wire
 
 
 def seed_pages(folder):
-    """Each page as its header's fields, without the tile sizes, and its tiles."""
+    """Each page as its header's fields, without the tile sizes, its tiles, and its group's rest."""
     pages = []
     for path in sorted(folder.glob("*.pcai")):
         for page in container.each_page(path.read_bytes()):
-            fields = wire.Reader(container.page_bytes(page.header, [])).sized()
-            pages.append([fields, *(bytes(page.tile(n)) for n in range(page.tile_count))])
+            loose = replace(page.header.metadata, stack=None)  # it would count the other pages
+            header = container.page_bytes(replace(page.header, metadata=loose), [])
+            if page.header.place:
+                pages[-1][1].append(header)
+            else:
+                tiles = [bytes(page.tile(n)) for n in range(page.tile_count)]
+                pages.append(([wire.Reader(header).sized(), *tiles], []))
     return pages
 
 
@@ -50,11 +56,12 @@ def run(pages, rng, cases):
     """Count the outcomes. Anything but pixels or our own error is raised, with the file."""
     outcomes = Counter()
     for _ in range(cases):
-        parts = list(pages[rng.integers(len(pages))])
+        parts, members = map(list, pages[rng.integers(len(pages))])
         changed = 0 if rng.random() < 0.3 else rng.integers(1, len(parts))
         parts[changed] = mutate(parts[changed], rng)
         parts[0] = wire.sized(parts[0] + wire.numbers(*map(len, parts[1:])))
-        data = container.file_bytes([b"".join(part + wire.checksum(part) for part in parts)])
+        page = b"".join(part + wire.checksum(part) for part in parts)
+        data = container.file_bytes([page, *members])
         start = time.process_time()
         try:
             with warnings.catch_warnings(action="error"):

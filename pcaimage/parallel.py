@@ -18,6 +18,8 @@ Progress = Callable[[int, int], None]
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_LOCKING_MODULES = ("importlib._bootstrap", "numba.", "llvmlite.", "threadpoolctl", "logging")
+_LOCKING_FUNCTIONS = {("functools", "__get__"), ("concurrent.futures.thread", "submit")}
 _blas_lock = threading.Lock()
 _blas_holds: list[int] = []
 _blas_libraries: dict[str, tuple[Any, int]] = {}  # each with the count that it had before
@@ -102,12 +104,11 @@ def _map_ahead(
 
 
 def _holds_a_shared_lock(frame: FrameType | None) -> bool:
-    """Whether a thread's call of ours is importing, compiling or filling a cached property."""
+    """Whether a thread's call of ours is inside a lock that the whole process shares."""
     is_locked = False
     while frame:
         module, function = str(frame.f_globals.get("__name__")), frame.f_code.co_name
-        is_locked |= module.startswith(("importlib._bootstrap", "numba.", "threadpoolctl"))
-        is_locked |= (module, function) == ("functools", "__get__")
+        is_locked |= module.startswith(_LOCKING_MODULES) or (module, function) in _LOCKING_FUNCTIONS
         if is_locked and module.partition(".")[0] == "pcaimage":
             return True
         frame = frame.f_back

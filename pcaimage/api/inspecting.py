@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pcaimage.api.results import Result
 from pcaimage.codec.bitstream import container, wire
 from pcaimage.codec.bitstream.faults import Fault, Survey
+from pcaimage.codec.bitstream.promises import LOSSLESS
 from pcaimage.files import sources
 from pcaimage.files.sources import PathLike
 
@@ -21,6 +22,10 @@ class PageInfo(Result):
     dtype: str
     alpha: bool
     lossless: bool
+    promise: str | None  # a keyword of `compress`; None where the file does not say
+    promise_value: float | None
+    coding: str  # "pca", "predicted", "palette", or "member" of a group whose first page is lost
+    group: tuple[int, int] | None  # the first and last of the pages that are coded together
     method: str
     patch: int | None
     k: int
@@ -59,7 +64,7 @@ def info(path: PathLike | bytes, *, check: bool = True) -> Info:
         container.read_head(data)  # a file of another kind is not worth searching for pages
     survey, pages, stack = Survey(data), [], None
     for page in survey.pages():
-        pages.append(_page_info(page))
+        pages.append(_page_info(page, survey.holder(page) or page))
         stack = stack or page.header.metadata.stack
     if survey.faults and (check or not pages):
         messages = [fault.message for fault in survey.faults]
@@ -78,8 +83,9 @@ def info(path: PathLike | bytes, *, check: bool = True) -> Info:
     )
 
 
-def _page_info(page: container.Page) -> PageInfo:
-    header = page.header
+def _page_info(page: container.Page, holder: container.Page) -> PageInfo:
+    header, first = holder.header, holder.number + 1
+    promise = page.header.promise or header.promise
     return PageInfo(
         page=page.number + 1,
         width=header.width,
@@ -88,10 +94,14 @@ def _page_info(page: container.Page) -> PageInfo:
         dtype=header.dtype,
         alpha=header.has_alpha,
         lossless=header.lossless,
+        promise=promise.kind if promise else None,
+        promise_value=promise.value if promise and promise != LOSSLESS else None,
+        coding=header.coding,
+        group=(first, first + header.frames - 1) if header.frames > 1 else None,
         method=header.method,
         patch=header.patch if header.method == "patches" else None,
         k=header.k,
         variance_kept=header.variance_kept,
-        tiles=page.tile_count,
-        metadata=header.metadata.describe(),
+        tiles=holder.tile_count,
+        metadata=page.header.metadata.describe(),
     )

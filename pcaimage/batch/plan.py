@@ -12,7 +12,7 @@ from pcaimage.api.jobs import ANY_SUFFIX, Job, names_a_folder
 from pcaimage.batch.tasks import Outcome
 from pcaimage.errors import SettingError
 from pcaimage.files.catalogue import READ_SUFFIXES
-from pcaimage.files.folders import files_in
+from pcaimage.files.folders import files_in, is_of_kind
 from pcaimage.files.sidecars import companions
 from pcaimage.files.sources import stem_of, suffix_of
 
@@ -69,7 +69,9 @@ def plan_jobs(
         if plan.ignored:
             plan.ignored.difference_update(*map(companions, (job.source, *existing)))
         if not is_done and not force:
-            plan.repeated += [path for path in existing if path.is_file()]
+            plan.repeated += [
+                path for path in existing if path.is_file() and path not in inputs_hit
+            ]
         (plan.skipped if is_done else plan.jobs).append(replace(job, protected=inputs_hit))
     return plan
 
@@ -108,7 +110,7 @@ def _sources(
             continue
         failures_before = len(plan.failures)
         everything = files_in(given, None, recursive, omit=output, on_error=fail)
-        found = [path for path in everything if suffix_of(path).lower() in naming.folder_suffixes]
+        found = [path for path in everything if is_of_kind(path, naming.folder_suffixes)]
         plan.ignored |= {*everything} - {*found}
         if not found and len(plan.failures) == failures_before:
             hint = "" if recursive else " (--recursive looks in subfolders too)"

@@ -12,6 +12,7 @@ from pcaimage.api.results import Record
 from pcaimage.batch.tasks import EXPECTED_ERRORS, cause_of
 from pcaimage.cli import console, options
 from pcaimage.cli.tally import some_of
+from pcaimage.codec.bitstream.promises import Promise
 from pcaimage.files.folders import files_in
 from pcaimage.files.sources import PIPE
 from pcaimage.wording import counted
@@ -100,12 +101,20 @@ def _facts(page: Record) -> dict[str, str]:
         "size": f"{page['width']} x {page['height']}",
         "samples": samples + (", with alpha" if page["alpha"] else ""),
     }
-    if page["lossless"]:
+    if page["promise"]:
+        facts["promise"] = Promise(page["promise"], page["promise_value"]).describe()
+    if page["coding"] == "palette":
         facts["method"] = "1-bit, lossless" if page["dtype"] == "bool" else "palette, lossless"
-    else:
+    elif page["coding"] == "predicted":
+        facts["method"] = "each value predicted from its neighbours"
+    elif page["coding"] == "pca":
         patch = f" of {page['patch']} x {page['patch']}" if page["patch"] else ""
         facts["method"] = page["method"] + patch
         facts["k"] = str(page["k"])
-        facts["variance kept"] = f"{page['variance_kept']:.2%}"
+        if page["promise"] == "k" or (not page["promise"] and page["variance_kept"] < 1):
+            facts["variance kept"] = f"{page['variance_kept']:.2%}"
+    if page["coding"] in ("pca", "predicted"):
         facts["tiles"] = f"{page['tiles']:,}"
+    if page["group"]:
+        facts["coded together"] = "pages {} to {}".format(*page["group"])
     return facts | page["metadata"]

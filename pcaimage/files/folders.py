@@ -6,11 +6,18 @@ from pathlib import Path
 
 from pcaimage.errors import FileError
 from pcaimage.files.catalogue import READ_SUFFIXES
+from pcaimage.files.sidecars import envi_pair
 from pcaimage.files.sources import suffix_of
 
 
 def _refuse_folder(folder: Path, cause: str | None) -> None:
     raise FileError(f"cannot read the folder {folder}: {cause}")
+
+
+def is_of_kind(path: Path, suffixes: Collection[str]) -> bool:
+    """Radiance and Analyze files end in .hdr too, and only ENVI's count."""
+    suffix = suffix_of(path).lower()
+    return suffix in suffixes and (suffix != ".hdr" or envi_pair(path) is not None)
 
 
 def files_in(
@@ -34,6 +41,7 @@ def files_in(
         found += [
             Path(folder, name)
             for name in sorted(files)
-            if not name.startswith(".") and (not suffixes or suffix_of(name).lower() in suffixes)
+            if not name.startswith(".")
+            and (not suffixes or is_of_kind(Path(folder, name), suffixes))
         ]
     return found

@@ -16,10 +16,12 @@ from PIL import Image
 from pcaimage import FileError, compress, decompress, files, parallel
 from pcaimage.codec.bitstream import container, tiling
 from pcaimage.codec.bitstream.alpha_and_gaps import Sides
+from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import Parameters
 from pcaimage.codec.decoding import assembly
 from pcaimage.codec.decoding.tile_planes import Decoded
 from pcaimage.picture import storage
+from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 
 FORK_DURING_A_FIRST_CALL = """
@@ -61,12 +63,12 @@ def test_more_than_the_disk_has_is_never_reserved(monkeypatch):
 
 
 def test_a_region_of_a_huge_tile_costs_only_its_rows():
-    page = container.read_page(compress(np.full((2, 2**17), 7, np.uint8), k=1, method="rows"), 0)
-    tall = replace(page.header, shape=(1024, 2**17))
+    zero_basis = bytes([1, 1, 0, 0, 0, 3, 0])
+    tall = Header((1024, 2**17), "uint8", False, Metadata(), "pca", "rows", parameters=zero_basis)
     data = container.file_bytes([container.page_bytes(tall, [b"\0\0"])])
     tracemalloc.start()
     try:
-        assert np.array_equal(decompress(data, region=(9, 500, 8, 8)), np.full((8, 8), 7))
+        assert np.array_equal(decompress(data, region=(9, 500, 8, 8)), np.zeros((8, 8)))
         assert tracemalloc.get_traced_memory()[1] < 50 * 10**6
     finally:
         tracemalloc.stop()

@@ -109,3 +109,10 @@ def test_a_folder_without_pictures_is_a_failure():
     touch("in/sub/a.png")
     (failure,) = plan_jobs([Path("in")], None, COMPRESS).failures
     assert "--recursive" in failure.error
+
+
+def test_a_folder_gives_an_envi_pair_once_and_no_other_hdr():
+    touch("in/cube.hdr", "in/cube.img", "in/sky.hdr")
+    Path("in/cube.hdr").write_text("ENVI\n")
+    plan = plan_jobs([Path("in")], None, COMPRESS)
+    assert (outputs(plan), plan.ignored) == (["in/cube.pcai"], {Path("in/sky.hdr")})

@@ -3,6 +3,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
@@ -71,3 +72,13 @@ def test_a_tree_is_checked_and_each_fault_gets_its_place(run):
 
 def test_a_folder_without_archives_is_not_called_good(run):
     assert "holds no .pcai files" in run("info .", 1).stderr
+
+
+def test_info_tells_the_promise_and_the_group(run, records, photo):
+    np.save("stack.npy", [photo[:40, :60, 1] + np.uint16(300 + step) for step in range(3)])
+    run("compress stack.npy --axes TYX --max-error 2")
+    listing = run("info stack.pcai").stdout
+    assert "no value is off by more than 2\n" in listing and "variance" not in listing
+    pages = records("info stack.pcai")[0]["page_details"]
+    told = [(page["promise"], page["promise_value"], page["group"]) for page in pages]
+    assert told == [("max_error", 2, [1, 3])] * 3

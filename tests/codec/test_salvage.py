@@ -1,6 +1,7 @@
 """Damage costs only the part that holds it, and salvage never gives a wrong pixel."""
 
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -152,6 +153,51 @@ def test_random_damage_never_gives_a_wrong_page(book):
             assert np.array_equal(page, whole[number] * (number not in lost))
         recovered += len(pages) - len(lost)
     assert recovered > 120
+
+
+@pytest.fixture(scope="module")
+def film(photo):
+    """Six frames that differ little, and the two groups of three pages that hold them."""
+    frames = np.stack([photo[100:140, 200:290, 1] + np.uint16(300 + step) for step in range(6)])
+    halves = [compress(half, axes="TYX") for half in (frames[:3], frames[3:])]
+    assert [container.read_page(half, 0).header.frames for half in halves] == [3, 3]
+    pages = [page for half in halves for page in container.each_page(half)]
+    loose = [
+        container.page_bytes(
+            replace(page.header, metadata=Metadata()),
+            [bytes(page.tile(n)) for n in range(page.tile_count)],
+        )
+        for page in pages
+    ]
+    return container.file_bytes(loose)
+
+
+def test_a_groups_pages_are_lost_with_its_tile_or_its_first_header(film):
+    start, end = container.read_head(film).span(3)
+    (fault,) = assert_only_lost(spoiled(film, end - 30), film, [3, 4, 5])
+    assert (fault.page, fault.last_page) == (4, 6) and "pages 4 to 6" in fault.message
+    faults = assert_only_lost(spoiled(film, start + 2), film, [3, 4, 5])
+    assert [(fault.page, fault.lost) for fault in faults] == [(4, True), (5, True), (6, True)]
+
+
+def test_a_groups_other_headers_cost_no_pixels(film):
+    cut = film[: container.read_head(film).span(4)[0]]
+    assert [fault.lost for fault in assert_only_lost(cut, film, [])] == [False] * 3
+    assert np.array_equal(salvaged(cut, page=5)[0][0], decompress(film, page=5))
+
+
+def test_a_page_never_takes_another_groups_pixels(film):
+    (first, _), (start, _), (_, end) = map(container.read_head(film).span, (0, 1, 4))
+    data = bytes(first) + film[first:start] + bytes(end - start) + film[end:]
+    pages, _ = salvaged(data)
+    assert np.array_equal(pages[0], decompress(film, page=0)) and not np.any(pages[1:])
+
+
+@pytest.mark.parametrize("settings", [{"lossless": True}, {"max_error": 6}, {"k": 2}], ids=str)
+def test_corrected_tiles_beside_a_lost_one_keep_their_values(photo, settings):
+    whole = compress(np.tile(photo[100:132], (1, 3, 1))[:, :1088], method="bands", **settings)
+    (page,), _ = salvaged(spoiled(whole, len(whole) - 30))
+    assert np.array_equal(page[:, :532], decompress(whole)[:, :532]) and not page[:, 544:].any()
 
 
 def test_nothing_intact_is_an_error(book):

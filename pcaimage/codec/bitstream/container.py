@@ -69,7 +69,9 @@ class Page:
 
     def place(self, number: int) -> str:
         box = ",".join(map(str, self.region(number)))
-        return f"tile {number + 1} of page {self.number + 1} (region {box})"
+        first, last = self.number + 1, self.number + self.header.frames
+        pages = f"pages {first} to {last}" if last > first else f"page {first}"
+        return f"tile {number + 1} of {pages} (region {box})"
 
 
 def page_bytes(header: Header, tiles: Sequence[bytes]) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pcaimage.codec.bitstream import container, mending, wire
 from pcaimage.codec.bitstream.container import Head, Page
+from pcaimage.codec.bitstream.header import MOST_GROUP_BANDS, Header
 from pcaimage.codec.bitstream.searching import search
 from pcaimage.errors import DamagedFileError
 
@@ -19,7 +20,7 @@ class Fault:
     offset: int  # where the part starts in the file
     bytes: int
     page: int | None = None  # None for the file's head and its end
-    last_page: int | None = None  # of a run of pages that are missing
+    last_page: int | None = None  # of a run of pages that are missing, or that share the tile
     tile: int | None = None  # None for the page's header
     region: tuple[int, int, int, int] | None = None  # the tile's x, y, width and height
     lost: bool = True  # False where salvage gives every pixel back
@@ -30,8 +31,12 @@ class Survey:
 
     def __init__(self, data: Any) -> None:
         self.faults: list[Fault] = []
-        self._lost_tiles: dict[int, list[int] | None] = {}
-        self.head = self._find_head(container.as_view(data))
+        self._is_numbered = True
+        self._lost_tiles: dict[int, list[int] | None] = {}  # None for a page without a header
+        self._leaders: dict[int, int] = {}  # for each page with one, the first of its group
+        self._stand_ins: dict[int, tuple[int, int]] = {}
+        head = self._find_head(container.as_view(data))
+        self.head = head._replace(span=lambda n: self._stand_ins.get(n) or head.span(n))
 
     def pages(self) -> Iterator[Page]:
         """Each page that has a header."""
@@ -40,17 +45,59 @@ class Survey:
     def page(self, number: int) -> Page | None:
         """A page whose tiles have been checked; None if its header is lost."""
         if number in self._lost_tiles:
-            is_lost = self._lost_tiles[number] is None
-            return None if is_lost else container.read_page(self.head, number)
-        page = self._read_page(number)
-        self._lost_tiles[number] = None
-        if page:
-            tiles = range(page.tile_count)
-            self._lost_tiles[number] = [tile for tile in tiles if not self._check_tile(page, tile)]
+            return self._look_at(number)
+        first = number  # a lost header's group is learnt from the pages before it
+        while first > max(number - MOST_GROUP_BANDS, 0) and first - 1 not in self._lost_tiles:
+            if _has_header(self.head, first):
+                break
+            first -= 1
+        for earlier in range(first, number):
+            self._look_at(earlier)
+        page = self._look_at(number)
+        if page and not self.holder(page):
+            message = f"page {number + 1} is coded with an earlier page, which is lost"
+            self._add(message, *self.head.span(number), page=number + 1)
         return page
+
+    def holder(self, page: Page) -> Page | None:
+        """The page whose tiles hold this one's pixels: itself, or the first of its group."""
+        if not (place := page.header.place):
+            return page
+        first = page.number - place
+        leader = self._look_at(first) if first >= 0 else None
+        # After a stretch of unknown length, the page so far back may lead another group.
+        between = range(first, page.number)
+        is_sure = self._is_numbered or all(_has_header(self.head, n) for n in between if n >= 0)
+        return leader if leader and is_sure and place < leader.header.frames else None
 
     def lost_tiles(self, page: Page) -> list[int]:
         return self._lost_tiles[page.number] or []
+
+    def _look_at(self, number: int) -> Page | None:
+        if number in self._lost_tiles:
+            is_lost = self._lost_tiles[number] is None
+            return None if is_lost else container.read_page(self.head, number)
+        self._lost_tiles[number] = None
+        if page := self._read_page(number):
+            tiles = range(page.tile_count)
+            self._lost_tiles[number] = [tile for tile in tiles if not self._check_tile(page, tile)]
+            self._leaders[number] = number - page.header.place
+        return page
+
+    def _stand_in(self, number: int) -> Page | None:
+        """A header for a page that has lost its own, but whose pixels lie in its group's tiles."""
+        first = self._leaders.get(number - 1, -1)
+        if first < 0 or not self._is_numbered or not _has_header(self.head, first):
+            return None
+        leader = container.read_page(self.head, first).header
+        if number - first >= leader.frames:
+            return None
+        form = leader.shape, leader.dtype, leader.has_alpha, leader.metadata.stripped()
+        member = Header(*form, "member", lossless=leader.lossless, promise=leader.promise)
+        chunk = container.page_bytes(replace(member, place=number - first), [])
+        start = max(self.head.size, len(self.head.data)) + 1 + number  # where no real chunk is
+        self.head.mended[start], self._stand_ins[number] = chunk, (start, start + len(chunk))
+        return container.read_page(self.head, number)
 
     def _find_head(self, data: memoryview) -> Head:
         try:
@@ -59,6 +106,7 @@ class Survey:
             if _is_newer(data) or not (found := search(data)):
                 raise
             message = "the file's head is damaged, so its pages were found by searching"
+            self._is_numbered = found.is_numbered
             if not found.is_numbered:
                 message += ": those after a lost page may be numbered wrongly"
             self._add(message, 0, found.head.span(0)[0], lost=False)
@@ -77,11 +125,14 @@ class Survey:
         try:
             page = container.read_page(head, number)
         except DamagedFileError as error:
-            if start == end or start >= len(head.data):
+            if stand_in := self._stand_in(number):
+                message = f"{name} has lost its header, with its own metadata but no pixels"
+                self._add(message, start, end, page=number + 1, lost=False)
+            elif start == end or start >= len(head.data):
                 self._add_missing(number, start, end)
             else:
                 self._add(_cause(error), start, end, page=number + 1)
-            return None
+            return stand_in
         if head.mended.get(start):
             message = f"the header of {name} has one wrong byte, which can be mended"
             self._add(message, start, page.bounds[0], page=number + 1, lost=False)
@@ -98,12 +149,14 @@ class Survey:
         if chunk:
             self.head.mended[start], state = chunk, "has one wrong byte, which can be mended"
         where = {"page": page.number + 1, "tile": tile + 1, "region": page.region(tile)}
+        if page.header.frames > 1:
+            where["last_page"] = page.number + page.header.frames
         self._add(f"{page.place(tile)} {state}", start, end, lost=not chunk, **where)
         return bool(chunk)
 
     def _add_missing(self, number: int, start: int, end: int) -> None:
         run = self.faults[-1] if self.faults else None
-        if run and run.last_page == number:
+        if run and run.last_page == number and run.tile is None:
             message = f"pages {run.page} to {number + 1} are missing"
             longer = replace(run, message=message, last_page=number + 1, bytes=end - run.offset)
             self.faults[-1] = longer

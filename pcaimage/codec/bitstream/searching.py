@@ -11,11 +11,13 @@ from pcaimage.codec.bitstream.container import MAGIC, OFFSET, Head
 from pcaimage.codec.bitstream.wire import CRC_BYTES, Reader
 from pcaimage.errors import DamagedFileError
 
-# How every header begins: its length, height and width; channels, kind, layout and k; and a float
-# from 0 to 1. This passes few places in coded data, so that few checksums have to be computed.
+# How every header begins: its length, height and width; channels, kind, layout and k; a float from
+# 0 to 1; and its metadata's length and colour. Few places in coded data pass, to have their
+# checksums computed.
 _HEADER_START = re.compile(
     rb"(?=(?:[\x80-\xff]{0,4}[\x01-\x7f]){3}[\x80-\xff]{0,2}[\x00-\x7f][\x00-\x7f]{2}"
-    rb"[\x80-\xff]{0,2}[\x00-\x7f](?:...[\x30-\x3f]|\0{4}))",
+    rb"[\x80-\xff]{0,2}[\x00-\x7f](?:...[\x30-\x3f]|\0{4})"
+    rb"[\x80-\xff]{0,4}[\x01-\x7f][\x00-\x04\x80-\x84])",
     re.DOTALL,
 )
 _LONGEST_NUMBER = 9

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby, pairwise
 
@@ -15,7 +16,7 @@ from pcaimage.codec.bitstream.container import Page
 from pcaimage.codec.bitstream.faults import Survey
 from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import Parameters
-from pcaimage.codec.decoding.decoder import Region, decode, window_of
+from pcaimage.codec.decoding.decoder import PageDecoder, Region, metadata_of, window_of
 from pcaimage.codec.postfilter import MARGIN
 from pcaimage.errors import DamagedFileError, SettingError
 from pcaimage.picture.model import Picture
@@ -51,25 +52,41 @@ def salvage_pages(
         logging.getLogger("pcaimage").warning(fault.message)
     first = next(model for model in models if model is not None)
 
+    decoders: dict[Region | None, PageDecoder] = {}  # each keeps its part of the present group
+
     def salvaged(number: int, model: int | None) -> Picture:
         stored = container.read_page(survey.head, first if model is None else model)
         if stored.number != number:
             blank = _blank(stored.header, region)
             return replace(blank, metadata=blank.metadata.stripped())
-        return _patchwork(survey, stored, k, region)
+        if not stored.header.place:
+            decoders.clear()
+
+        def decode(box: Region | None) -> Picture:
+            decoder = decoders.setdefault(box, PageDecoder(survey.head, k=k, region=box))
+            return decoder.page(number)
+
+        return _patchwork(survey, stored, decode, region)
 
     pages = map(salvaged, numbers, models)
-    return len(numbers), pages if page is None else (each.alone() for each in pages)
+    if page is None:
+        return count, pages
+    opening = None
+    with suppress(DamagedFileError):  # the first page holds a stack's own headers
+        opening = container.read_page(survey.head, 0).header.metadata
+    return 1, (each.alone(page, opening) for each in pages)
 
 
-def _patchwork(survey: Survey, stored: Page, k: int | None, region: Region | None) -> Picture:
-    if not survey.lost_tiles(stored):
-        return decode(survey.head, page=stored.number, k=k, region=region)
+def _patchwork(
+    survey: Survey, stored: Page, decode: Callable[[Region | None], Picture], region: Region | None
+) -> Picture:
+    if (holder := survey.holder(stored)) and not survey.lost_tiles(holder):
+        return decode(region)
     picture = _blank(stored.header, region)
     left, top = region[:2] if region else (0, 0)
     for rows, columns in _intact(survey, stored, region):
         x, y, width = columns.start, rows.start, columns.stop - columns.start
-        part = decode(survey.head, page=stored.number, k=k, region=(x, y, width, rows.stop - y))
+        part = decode((x, y, width, rows.stop - y))
         for source, whole in (part.pixels, picture.pixels), (part.alpha, picture.alpha):
             if source is not None and whole is not None:
                 target = whole[y - top :, x - left : x - left + width]
@@ -83,7 +100,7 @@ def _blank(header: Header, region: Region | None) -> Picture:
     rows, columns = window_of(header, region)
     size, dtype = (rows.stop - rows.start, columns.stop - columns.start), np.dtype(header.dtype)
     alpha = new_pixels(size, alpha_type(dtype)) if header.has_alpha else None
-    metadata = header.metadata.cropped(columns.start, rows.start) if region else header.metadata
+    metadata = metadata_of(header, region)
     picture = Picture(new_pixels((*size, *header.shape[2:]), dtype), alpha, metadata)
     if picture.nodata is not None or dtype.kind == "f":
         for strip in strips(picture.pixels):
@@ -93,8 +110,10 @@ def _blank(header: Header, region: Region | None) -> Picture:
 
 def _intact(survey: Survey, stored: Page, region: Region | None) -> Iterator[Box]:
     """Boxes that cover the pixels which depend on no lost tile."""
-    header, (rows, columns) = stored.header, window_of(stored.header, region)
-    lost = [header.tiling[number] for number in survey.lost_tiles(stored)]
+    if not (holder := survey.holder(stored)):
+        return
+    header, (rows, columns) = holder.header, window_of(stored.header, region)
+    lost = [header.tiling[number] for number in survey.lost_tiles(holder)]
     margin = (
         MARGIN if lost and header.coding == "pca" and Parameters.of(header).filter_strength else 0
     )
