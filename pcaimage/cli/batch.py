@@ -55,7 +55,7 @@ class Batch:
         with ExitStack() as stack:
             plan = self._plan(naming, stack)
             tally = Tally(len(plan.skipped), len(plan.ignored))
-            if plan.repeated:
+            if plan.repeated and sys.stderr.isatty():  # someone is there to stop the run
                 console.print_notice(_already_there(plan.repeated))
             for outcome in plan.failures:
                 self._report(outcome, describe, tally)

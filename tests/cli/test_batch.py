@@ -284,8 +284,13 @@ def test_an_unfit_output_is_refused_before_the_work(run, monkeypatch, line, caus
     assert tiles_done
 
 
-def test_a_rerun_is_told_of_its_output_and_is_no_error(run):
-    assert "exists already" not in run("compress photo.png").stderr
-    assert run("compress photo.png").stderr.startswith("photo.pcai exists already")
-    first, last = run("compress photo.png --quality 30", 1).stderr.splitlines()
-    assert first.startswith("photo.pcai exists already") and last.endswith("--force replaces it")
+def test_a_rerun_is_no_error_and_a_terminal_is_told_first(run, program):
+    run("compress photo.png")
+    assert run("compress photo.png").stderr == ""
+    ours, theirs = pty.openpty()
+    done = subprocess.run([*program, "compress", "photo.png", "--quality", "30"], stderr=theirs)
+    shown = os.read(ours, 4096).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert done.returncode == 1
+    assert shown.index("photo.pcai exists already") < shown.index("--force replaces it")

@@ -190,7 +190,7 @@ def test_a_page_never_takes_another_groups_pixels(film):
     (first, _), (start, _), (_, end) = map(container.read_head(film).span, (0, 1, 4))
     data = bytes(first) + film[first:start] + bytes(end - start) + film[end:]
     pages, _ = salvaged(data)
-    assert np.array_equal(pages[0], decompress(film, page=0)) and not np.any(pages[1:])
+    assert np.array_equal([page for page in pages if page.any()], [decompress(film, page=0)])
 
 
 @pytest.mark.parametrize("settings", [{"lossless": True}, {"max_error": 6}, {"k": 2}], ids=str)

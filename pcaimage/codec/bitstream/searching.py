@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from pcaimage import limits
@@ -114,5 +115,7 @@ def _stated_count(data: memoryview, first: int) -> int | None:
 
 def _is_first(found: list[_Found]) -> bool:
     """Whether there is room before these pages for little more than a head that lists them."""
-    least = len(MAGIC + wire.numbers(1, len(found))) + OFFSET.size * (len(found) - 1) + CRC_BYTES
+    lost = sum(later.start > earlier.end for earlier, later in pairwise(found))
+    count = found[0].stack_pages or len(found) + lost
+    least = len(MAGIC + wire.numbers(1, count)) + OFFSET.size * (count - 1) + CRC_BYTES
     return found[0].start <= least + _LONGEST_NUMBER
