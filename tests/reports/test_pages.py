@@ -134,6 +134,8 @@ def test_picture_figures_and_command_follow_the_controls(visit, site):
         "fast",
     ]
     assert shlex.split(page.text("#command")) == command
+    page.click("#copy")
+    page.browser.settled("document.getElementById('copy').textContent == 'Copied'")
     made = pcaimage.compress_file(site / NAME, k=9, patch=4, effort="fast", force=True)
     assert f"{made.bytes:,}" in page.text("#figures")
     assert f"{made.bytes / made.input_bytes:.0%} of {made.input_bytes / 1000:.1f} kB" in page.text(

@@ -43,7 +43,9 @@ function view() {
   const scale = state.zoom > 0 ? clamp(state.zoom, least, Math.max(CLOSEST, fit)) : state.zoom ? opening : fit;
   const corner = (chosen, usual, side, room) => {
     const reach = Math.min(room / scale, side) / 2;
-    return room / 2 - scale * clamp(chosen < 0 ? usual : chosen, reach, side - reach);
+    // True pixels near an edge must still be able to lie under the divider.
+    const ends = reduction > 1 && scale > fit ? [reach, side - reach, usual] : [reach, side - reach];
+    return room / 2 - scale * clamp(chosen < 0 ? usual : chosen, Math.min(...ends), Math.max(...ends));
   };
   const left = corner(state.x, detail.x + detail.width / 2, whole.width, width);
   const top = corner(state.y, detail.y + detail.height / 2, whole.height, height);
@@ -62,7 +64,7 @@ function paint() {
   if (!shown) return;
 
   const { whole, detail, reduction } = shown.scene;
-  const { scale, left, top } = view();
+  const { scale, fit, left, top } = view();
   const pen = canvas.getContext("2d");
   const size = scale * density;
   const place = (box) => [
@@ -79,8 +81,8 @@ function paint() {
     pen.rect(isRight ? split : 0, 0, isRight ? canvas.width : split, canvas.height);
     pen.clip();
     pen.imageSmoothingQuality = "high";
-    // Enlarged past its own pixels, a reduced copy fades, so that it cannot pass for the result.
-    pen.globalAlpha = reduction > 1 && scale >= 1 ? 0.35 : 1;
+    // Zoomed to 100%, a reduced copy fades, so that it cannot pass for the result.
+    pen.globalAlpha = reduction > 1 && scale >= 1 && scale > fit ? 0.35 : 1;
     pen.imageSmoothingEnabled = reduction > 1 || (scale !== 1 && size < 2);
     pen.drawImage(imageAt(side.whole), ...place(whole));
     pen.globalAlpha = 1;
