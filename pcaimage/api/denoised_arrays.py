@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from pcaimage.denoising.defects.names import checked_remove
-from pcaimage.denoising.noise.model import find_noise
-from pcaimage.denoising.pictures import denoise_picture
 from pcaimage.denoising.settings import DenoiseSettings
+from pcaimage.denoising.stacks import denoise_pages, page_noises
 from pcaimage.picture.intake import as_pages
 from pcaimage.picture.stacks import gather
 from pcaimage.picture.storage import converted
@@ -18,7 +17,7 @@ from pcaimage.picture.storage import converted
 def denoise(
     image: Any,
     *,
-    sigma: float | None = None,
+    sigma: Any = None,
     strength: float = 1.0,
     effort: str = "default",
     k: int | None = None,
@@ -30,6 +29,7 @@ def denoise(
     bilevel: bool = False,
     remove: str | Iterable[str] | None = None,
     dtype: Any = None,
+    separate: bool = False,
     axes: str | None = None,
 ) -> np.ndarray:
     """Remove the noise from an array, (H, W) or (H, W, C), or a Pillow image.
@@ -41,8 +41,8 @@ def denoise(
     By default the noise is estimated, and the small principal components of each group of similar
     patches are shrunk.
 
-    sigma: the deviation of white noise, in the image's own units. Leave it out for a camera's or
-        scanner's noise, which is not white.
+    sigma: the deviation of white noise, in the image's own units, or one for each band. Leave it
+        out for photon noise, and for a camera's or scanner's noise, which is not white.
     strength: scales the noise level. Below 1 keeps some grain; above 1 smooths more.
     effort: "fast", "default" or "best".
     k, variance, method, patch: any of the first three selects the textbook method, which fits one
@@ -55,7 +55,8 @@ def denoise(
         (halftone, paper texture). They can be mistaken for content, so they go only when asked.
         Salt and pepper always goes.
     dtype: "float32" or "float64" gives the unrounded result, in the image's own units.
-    axes: what the dimensions mean, as in `compress`.
+    axes: what the dimensions mean, as in `compress`. Frames along T, or slices along Z, share one
+        noise model and are denoised together, unless `separate` asks for each alone.
     """
     settings = DenoiseSettings(
         sigma=sigma,
@@ -70,9 +71,11 @@ def denoise(
         bilevel=bilevel,
         remove=checked_remove(remove),
         dtype=dtype,
+        separate=separate,
     )
     pages = list(as_pages(image, axes))
-    result = gather((denoise_picture(each, settings).picture for each in pages), len(pages))
+    results = denoise_pages(pages.__getitem__, len(pages), settings)
+    result = gather((each.picture for each in results), len(pages))
     if np.may_share_memory(result, pages[0].pixels):
         result = converted(np.asarray, result)
     if isinstance(image, np.ma.MaskedArray) and not (straighten or bilevel):
@@ -84,8 +87,9 @@ def denoise(
 def estimate_noise(image: Any, *, axes: str | None = None) -> float:
     """The standard deviation of an image's noise, in its own units.
 
-    Where bands or pages differ, this is the root mean square over them. A 1-bit image gives 0.
+    Where it differs with brightness, band or page, this is the root mean square.
+    A 1-bit image gives 0.
     """
-    pages = as_pages(image, axes)
-    sigmas = [0.0 if page.pixels.dtype == bool else find_noise(page).sigma for page in pages]
+    pages = list(as_pages(image, axes))
+    sigmas = [noise.sigma if noise else 0.0 for noise in page_noises(pages.__getitem__, len(pages))]
     return math.hypot(*sigmas) / math.sqrt(len(sigmas))

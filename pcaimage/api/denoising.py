@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from pcaimage.files.catalogue import suffix_of_format
 from pcaimage.files.sources import PathLike
 
 if TYPE_CHECKING:
+    from pcaimage.denoising.pictures import Cleaned
     from pcaimage.picture.model import Picture
 
 
@@ -112,6 +114,7 @@ class Denoise:
 
     def __call__(self, job: Job) -> Iterator[Denoised]:
         from pcaimage.denoising.pictures import denoise_picture, form_of_result, residual_of
+        from pcaimage.denoising.stacks import denoise_pages
 
         details: list[DenoisedPage] = []
         truths = _reference_pages(self.reference, self.axes) if self.reference else None
@@ -128,15 +131,28 @@ class Denoise:
         with ExitStack() as stack:
             write_residual = _residual_writer(job, self.axes, inputs, stack)
 
-            def change(page: Picture) -> Picture:
-                score = truths and _scorer(next(truths, None), page, self.data_range)
-                page = page.stripped() if self.strip else page
-                result = denoise_picture(page, self.settings)
+            def prepared(page: Picture) -> Picture:
+                return page.stripped() if self.strip else page
+
+            def recorded(load: Callable[[], Picture], work: Callable[[], Cleaned]) -> Picture:
+                page = load() if truths or self.residual else None
+                score = page and truths and _scorer(next(truths, None), page, self.data_range)
+                result = work()
                 figures = result.figures() | (score(result.picture) if score else {})
-                if self.residual:
+                if page and self.residual:
                     figures["residual"] = write_residual(residual_of(page, result.picture))
                 details.append(DenoisedPage(page=len(details) + 1, **figures))
                 return result.picture
+
+            def change(page: Picture) -> Picture:
+                page = prepared(page)
+                return recorded(lambda: page, lambda: denoise_picture(page, self.settings))
+
+            def change_all(load: Callable[[int], Picture], count: int) -> Iterator[Picture]:
+                page = lru_cache(maxsize=1)(lambda number: prepared(load(number)))
+                results = denoise_pages(page, count, self.settings)
+                for number in range(count):
+                    yield recorded(partial(page, number), results.__next__)
 
             output = files.map_pages(
                 job.source,
@@ -146,6 +162,7 @@ class Denoise:
                 inputs=inputs,
                 axes=self.axes,
                 form=lambda page: form_of_result(page, self.settings),
+                change_all=change_all,
             )
         yield Denoised(
             input=job.name,

@@ -15,11 +15,17 @@ from pcaimage.denoising.settings import FLOAT_TYPES, DenoiseSettings
 from pcaimage.files.catalogue import READ_SUFFIXES
 
 
+def _sigmas(text: str) -> float | list[float]:
+    return [float(part) for part in text.split(",")] if "," in text else float(text)
+
+
 @click.command()
 @click.option(
     "--sigma",
-    type=float,
-    help="Deviation of white noise, in the picture's own units.  [default: estimated]",
+    type=_sigmas,
+    metavar="S[,S...]",
+    help="Deviation of white noise in the picture's own units, or one for each band.  "
+    "[default: estimated]",
 )
 @click.option("--strength", default=1.0, help="Scale the noise level: 0.7 keeps some grain.")
 @options.effort_option
@@ -38,6 +44,7 @@ from pcaimage.files.catalogue import READ_SUFFIXES
     type=click.Choice(FLOAT_TYPES),
     help="Write the unrounded result.  [default: the input's type]",
 )
+@click.option("--separate", is_flag=True, help="Denoise each frame or slice of a stack alone.")
 @click.option("-k", "--components", "k", type=int, help="Textbook method: keep k components.")
 @click.option("--variance", type=float, help="Textbook method: keep this share, such as 0.95.")
 @click.option(
@@ -87,14 +94,7 @@ def _describe(record: Record) -> str:
         return "no images to denoise"
     parts = [f"page {record['page']}"] if record["pages"] > 1 else []
     parts += describe_defects(record.get("defects"))
-    sigma = record["sigma"]
-    if sigma is None:
-        parts.append("1-bit page")
-    elif sigma == 0:
-        parts.append("no noise found")
-    else:
-        rounded = float(f"{sigma:.3g}")  # 6350, not 6.35e+03
-        parts.append(f"noise sigma {rounded:g}{'' if record['white'] else ' (not white)'}")
+    parts += _noise_words(record)
     if "k" in record:
         kept = f"variance kept {record['variance_kept']:.2%}"
         parts += [record["method"], f"k={record['k']}", kept]
@@ -105,3 +105,18 @@ def _describe(record: Record) -> str:
     if "residual" in record:
         parts.append(f"residual {record['residual']}")
     return "  ".join(parts)
+
+
+def _noise_words(record: Record) -> list[str]:
+    sigma = record["sigma"]
+    if sigma is None:
+        return ["no noise to measure in a 1-bit page or a mask"]
+    parts = ["Bayer mosaic"] if record.get("mosaic") else []
+    if sigma == 0:
+        return [*parts, "no noise found"]
+    rounded = float(f"{sigma:.3g}")  # 6350, not 6.35e+03
+    traits = [] if record["white"] else ["grain wider than a pixel"]
+    if "strongest_in" in record:
+        traits.append(f"strongest in the {record['strongest_in']}")
+    parts.append(f"noise sigma {rounded:g}" + (f" ({', '.join(traits)})" if traits else ""))
+    return parts + ([f"{record['frames']} frames together"] if "frames" in record else [])

@@ -39,11 +39,17 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
         # Many small blocks meet more of a cube's materials than a few large ones.
         return _noise_of(sample_blocks(first, side=4, most=8192), first, given, strength)
     sample = sample_frames(frames)
-    if not mosaics.is_mosaic(sample):
-        return _noise_of(sample, first, given, strength)
-    colours = mosaics.Colours(frames)
-    given = None if given is None else given.repeat(4)
-    return replace(_noise_of(sample_frames(colours), colours[0], given, strength), mosaic=True)
+    if mosaic := mosaics.is_mosaic(sample):
+        frames, given = mosaics.Colours(frames), None if given is None else given.repeat(4)
+        first, sample = frames[0], sample_frames(frames)
+    noise = _noise_of(sample, first, given, strength)
+    is_clear = noise.analysis.size and (noise.white or noise.curves)
+    if len(frames) > 1 and given is None and not is_clear:
+        # Motion can hide the noise in the differences, or pass for it, and copies have none.
+        alone = _noise_of(sample_blocks(frames[len(frames) // 2]), first, given, strength)
+        if alone.analysis.size and (alone.white or alone.sigma < noise.sigma):
+            noise = alone
+    return replace(noise, mosaic=mosaic)
 
 
 def _for_each_band(sigma: Sigma, picture: Picture) -> np.ndarray | None:
