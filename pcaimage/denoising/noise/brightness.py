@@ -62,6 +62,12 @@ def describe_cells(sample: Sample, band: int, bounds: Bounds = UNCLIPPED) -> Cel
     return Cells(brightness[usable], power[usable] / share[usable, None], sample.light is None)
 
 
+def pooled(bands: list[Cells]) -> Cells:
+    brightness = np.concatenate([cells.brightness for cells in bands])
+    power, order = np.concatenate([cells.power for cells in bands]), np.argsort(brightness)
+    return Cells(brightness[order], power[order], bands[0].hold_scene)
+
+
 def fit_curve(cells: Cells) -> Fit | None:
     """None if the noise is even, or if texture hides how it varies."""
     count = len(cells.brightness)

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 _ANSCOMBE = 3 / 8  # of a photon's variance is added, which evens out the lowest counts
+_NEAR = 0.2
 _STEPS = 12  # of the table between two knots
 _REACH = np.geomspace(1, 1e6, 20)  # knots above the brightest one, in spans of the measured ones
 
@@ -56,6 +57,11 @@ class Curve:
 
     def in_unit(self, unit: float) -> "Curve":
         return Curve(*self.knots, self.typical, unit)
+
+    def is_near(self, other: "Curve") -> bool:
+        """Whether the other gives about the same variance at most of this one's knots."""
+        ratios = np.interp(self.knots[0], *other.knots) / self.knots[1]
+        return bool(np.median(np.abs(np.log(ratios))) < _NEAR)
 
     def evened(self, values: np.ndarray) -> np.ndarray:
         return np.interp(self._place(values), self._places, self._evened) * self.step

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcaimage.denoising.noise import mosaics
-from pcaimage.denoising.noise.brightness import Fit, describe_cells, fit_curve
+from pcaimage.denoising.noise.brightness import Fit, describe_cells, fit_curve, pooled
 from pcaimage.denoising.noise.cubes import cube_noise
 from pcaimage.denoising.noise.curve import relative_variances
 from pcaimage.denoising.noise.found import Noise, root_mean_square
@@ -43,11 +43,11 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
         frames, given = mosaics.Colours(frames), None if given is None else given.repeat(4)
         first, sample = frames[0], sample_frames(frames)
     noise = _noise_of(sample, first, given, strength)
-    is_clear = noise.analysis.size and (noise.white or noise.curves)
-    if len(frames) > 1 and given is None and not is_clear:
-        # Motion can hide the noise in the differences, or pass for it, and copies have none.
-        alone = _noise_of(sample_blocks(frames[len(frames) // 2]), first, given, strength)
-        if alone.analysis.size and (alone.white or alone.sigma < noise.sigma):
+    if len(frames) > 1 and given is None and not noise.curves:
+        # Motion can pass for noise in the differences, and copies of one frame show none.
+        alone = _noise_of(sample_frames(frames, differences=False), first, given, strength)
+        is_lower = alone.sigma < noise.sigma and (alone.white or not noise.white)
+        if alone.analysis.size and (is_lower or not noise.analysis.size and alone.white):
             noise = alone
     return replace(noise, mosaic=mosaic)
 
@@ -108,19 +108,20 @@ def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool, is_by
     curves = [fit and fit.curve for fit in fits] if any(fits) else []
     if curves:
         sample, bounds = _evened(sample, fits), UNCLIPPED
-    known = np.array([fit.curve.typical if fit and fit.white else 0 for fit in fits])
     if not is_photo:
         parts = [sample.part(np.s_[:512, ..., band : band + 1]) for band in range(bands)]
         each = [
-            photo_noise(part, find_bounds(part), is_bytes, white)
-            for part, white in zip(parts, known, strict=True)
+            photo_noise(part, UNCLIPPED if fit else find_bounds(part), is_bytes, fit)
+            for part, fit in zip(parts, fits, strict=True)
         ]
-        noise = few_band_noise(sample, each, measure=not known.all())
-    elif known.all():
-        scales = known / root_mean_square(known)
+        noise = few_band_noise(sample, each, measure=not all(fit and fit.white for fit in fits))
+    elif found := [fit for fit in fits if fit]:
+        # Bands of unequal gain are brought to the first one's noise.
+        white = all(fit.white for fit in found)
+        scales = np.array([fit.curve.typical / found[0].curve.typical for fit in found]) ** white
         balanced = sample._replace(blocks=sample.blocks / scales)
-        noise = photo_noise(balanced, bounds, is_bytes, root_mean_square(known)).scaled(scales)
-        noise = replace(noise, deviations=noise.deviations * scales)
+        noise = photo_noise(balanced, bounds, is_bytes, found[0]._replace(white=white))
+        noise = replace(noise.scaled(scales), deviations=noise.deviations * scales)
     else:
         noise = photo_noise(sample, bounds, is_bytes)
     spiky = bands == 1 and noise.white and has_dark_spikes(sample, noise.sigma)
@@ -139,10 +140,16 @@ def _fit_curves(sample: Sample, bounds: Bounds, together: bool, is_bytes: bool) 
         fits[band] = None if is_grain else fit
         if together and not fits[band]:
             return [None] * bands
+    if bounds == UNCLIPPED and not (together and bands > 1):
+        return fits
     # Clipping does not explain the curve, so it is taken as a part of it.
+    cells = [describe_cells(sample, band) for band in range(bands)]
     if bounds != UNCLIPPED:
-        fits = [fit_curve(describe_cells(sample, band)) or fits[band] for band in range(bands)]
-    return fits
+        fits = [fit_curve(each) or fit for each, fit in zip(cells, fits, strict=True)]
+    # One curve for all the colours keeps grey things grey on the new scale, so chroma stays smooth.
+    shared = fit_curve(pooled(cells)) if bands > 1 else None
+    agree = shared and all(fit and fit.curve.is_near(shared.curve) for fit in fits)
+    return [shared] * bands if agree else fits
 
 
 def _evened(sample: Sample, fits: list[Fit | None]) -> Sample:

@@ -66,8 +66,8 @@ def sample_blocks(
     return Sample(fill_gaps(column, ~invalid).reshape(blocks.shape)[full], valid[full])
 
 
-def sample_frames(frames: Sequence[Picture]) -> Sample:
-    """Blocks of one picture, or of the differences between frames that follow each other.
+def sample_frames(frames: Sequence[Picture], differences: bool = True) -> Sample:
+    """Blocks of pictures, or of the differences between frames that follow each other.
 
     A difference holds the frames' noise, and none of what stays still.
     """
@@ -76,8 +76,11 @@ def sample_frames(frames: Sequence[Picture]) -> Sample:
     pairs = len(frames) - 1
     size = frames[0].pixels[..., 0].size if frames[0].pixels.ndim == 3 else frames[0].pixels.size
     count = min(pairs, max(_FEWEST_PAIRS, min(_MOST_PAIRS, _MOST_BLOCKS * SIDE**2 // size)))
-    parts = []
+    parts: list[tuple[np.ndarray, ...]] = []
     for seed, first in enumerate(np.linspace(0, pairs - 1, count).astype(int).tolist()):
+        if not differences:
+            parts.append(sample_blocks(frames[first], most=_MOST_BLOCKS // count, seed=seed)[:2])
+            continue
         pair = [frames[first], frames[first + 1]]
         joined = converted(lambda *rows: np.dstack(rows), *(frame.pixels for frame in pair))
         both = sample_blocks(replace(pair[0], pixels=joined), most=_MOST_BLOCKS // count, seed=seed)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcaimage.denoising.noise.brightness import Fit
 from pcaimage.denoising.noise.features import OPPONENT
 from pcaimage.denoising.noise.found import Noise, reciprocals, root_mean_square
 from pcaimage.denoising.noise.learned import BLOCKS_AT_ONCE, Judgement, judge_noise
@@ -15,31 +16,36 @@ ROUNDING = 0.35  # noise up to this many steps is what rounding leaves, and woul
 _FAINT = 1e-3  # no plane's noise is taken to be fainter than this, relative to the strongest
 _WELL_SEEN = 2  # steps of 8 bits: the network cannot judge noise much fainter than this
 _LEAST_SHARE = 0.5
-_FINE = rings(SIDE, (11, 22))
+_LOW, _FINE, _ALL = (rings(SIDE, radii) for radii in ((3, 8), (11, 22), (1.6, 22)))
+_CALMER_SHARE = 0.3
 
 
-def photo_noise(sample: Sample, bounds: Bounds, is_bytes: bool, white: float = 0) -> Noise:
-    """Grey or RGB. `white` is the deviation of noise that is already known to be white."""
+def photo_noise(sample: Sample, bounds: Bounds, is_bytes: bool, fit: Fit | None = None) -> Noise:
+    """Grey or RGB. A `fit` shows that noise fills the typical block, and can be measured there."""
     blocks = sample.blocks
     bands = blocks.shape[3]
     rotation = OPPONENT.T if bands == 3 else np.eye(1)
     # JPEG can leave luma's noise white, and smooth the chroma's.
-    if white and (shares := _shares(blocks, rotation)).min() > _LEAST_SHARE:
-        return _rotated(rotation, white * shares, white)
+    if fit and fit.white and (shares := _shares(blocks, rotation)).min() > _LEAST_SHARE:
+        return _rotated(rotation, fit.curve.typical * shares, fit.curve.typical)
     sigmas, certain = measure_white(sample, rotation, bounds)
-    deviation = root_mean_square(sigmas)
     if not certain and blocks.shape[1:3] == (SIDE, SIDE):
-        judged, step = (judge_noise(blocks), 1.0) if is_bytes else _judge_deep(sample, deviation)
-        if judged.deviation <= ROUNDING:
+        judged, step = (
+            (judge_noise(blocks), 1.0)
+            if is_bytes
+            else _judge_deep(sample, root_mean_square(sigmas))
+        )
+        if judged.deviation <= ROUNDING and not fit:
             return _rotated(rotation, np.zeros(bands), round(judged.deviation, 2) * step)
         if not judged.white:
-            sigmas = judged.sigmas * judged.caution * step
-            return replace(_rotated(rotation, sigmas, judged.deviation * step), white=False)
-        sigmas = np.minimum(
-            sigmas, judged.sigmas * step
-        )  # texture can only have raised the measure
-        deviation = root_mean_square(sigmas)
-    return replace(_rotated(rotation, sigmas, deviation), bounds=bounds)
+            sigmas, deviation = judged.sigmas * judged.caution * step, judged.deviation * step
+            if fit:
+                sigmas = np.maximum(sigmas, _typical(blocks, rotation, _LOW))
+                deviation = root_mean_square(_typical(blocks, rotation, _ALL))
+            return replace(_rotated(rotation, sigmas, deviation), white=False)
+        if not fit and sample.light is None:  # texture can only have raised the measure
+            sigmas = np.minimum(sigmas, judged.sigmas * step)
+    return replace(_rotated(rotation, sigmas, root_mean_square(sigmas)), bounds=bounds)
 
 
 def given_photo_noise(sample: Sample, bounds: Bounds, sigma: float) -> Noise:
@@ -57,9 +63,14 @@ def _shares(blocks: np.ndarray, rotation: np.ndarray) -> np.ndarray:
     """Each plane's share of white noise: all 1, unless the bands have some of it in common."""
     if len(rotation) == 1:
         return np.ones(1)
-    power = np.square(cosine_transform(np.moveaxis(blocks @ rotation, 3, 1))) @ _FINE
-    sigmas = np.sqrt(np.median(power[..., 0], axis=0))
+    sigmas = _typical(blocks, rotation, _FINE)
     return sigmas / (root_mean_square(sigmas) or 1)
+
+
+def _typical(blocks: np.ndarray, rotation: np.ndarray, ring: np.ndarray) -> np.ndarray:
+    """Each plane's deviation in a ring of frequencies, where there is less in it than in most."""
+    power = np.square(cosine_transform(np.moveaxis(blocks @ rotation, 3, 1))) @ ring
+    return np.sqrt(np.quantile(power[..., 0], _CALMER_SHARE, axis=0))
 
 
 def _judge_deep(sample: Sample, finest: float) -> tuple[Judgement, float]:
