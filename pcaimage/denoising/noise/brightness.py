@@ -13,7 +13,7 @@ from pcaimage.denoising.noise.sampling import Sample, cosine_transform
 from pcaimage.denoising.noise.white import UNCLIPPED, Bounds, shown_variance
 
 CELL = 8
-_MOST_BLOCKS = 1024
+_MOST_BLOCKS = 768
 _ORDER = np.add(*np.mgrid[:CELL, :CELL]).reshape(-1, 1)
 # Coarse, middle, fine and finest detail.
 _BANDS = ((_ORDER >= [1, 3, 7, 10]) & (_ORDER <= [2, 6, 9, 14])).astype(np.float32)
@@ -37,6 +37,7 @@ class Cells(NamedTuple):
     brightness: np.ndarray  # (N,), rising
     power: np.ndarray  # (N, 4): in each band of detail
     hold_scene: bool  # false for differences between frames
+    are_stepped: bool  # whether most pixels equal the next, as in a drawing or in sparse counts
 
 
 class Fit(NamedTuple):
@@ -44,28 +45,33 @@ class Fit(NamedTuple):
     white: bool  # if so the curve gives the variance itself, and otherwise only its course
 
 
-def describe_cells(sample: Sample, band: int, bounds: Bounds = UNCLIPPED) -> Cells:
-    """A band's cells. Their power is what it would be without gaps, or clipping at `bounds`."""
+def describe_cells(sample: Sample, mix: np.ndarray, bounds: Bounds = UNCLIPPED) -> Cells:
+    """The cells of the plane `blocks @ mix`, where `mix` has length 1.
 
-    def cut(blocks: np.ndarray) -> np.ndarray:
-        quarters = blocks[:_MOST_BLOCKS, ..., band].reshape(-1, 2, CELL, 2, CELL)
-        return quarters.swapaxes(2, 3).reshape(-1, CELL * CELL)
+    Their power is what it would be without gaps, or clipping at `bounds`.
+    """
+    sample = sample.part(np.s_[:_MOST_BLOCKS])
 
-    cells = cut(sample.blocks)
-    brightness = (cells if sample.light is None else cut(sample.light)).mean(axis=1)
-    share = cut(sample.valid).mean(axis=1)
+    def means(blocks: np.ndarray) -> np.ndarray:
+        """Over each cell, and over the bands as they add to the plane's variance."""
+        return _cut(blocks, np.square(mix)) @ np.full(CELL * CELL, 1 / CELL**2)
+
+    cells = _cut(sample.blocks, mix)
+    brightness = means(sample.blocks if sample.light is None else sample.light)
+    share = np.ones(len(cells)) if sample.valid.all() else means(sample.valid)
     if bounds != UNCLIPPED:
-        share *= shown_variance(1 - ((cells == bounds[0]) | (cells == bounds[1])).mean(axis=1))
+        share *= shown_variance(means((sample.blocks != bounds[0]) & (sample.blocks != bounds[1])))
     power = np.square(cosine_transform((cells - cells[:, :1]).reshape(-1, CELL, CELL))) @ _BANDS
     usable = np.flatnonzero((power[:, 1] > 0) & (share > 0.2))
-    usable = usable[np.argsort(brightness[usable], kind="stable")]
-    return Cells(brightness[usable], power[usable] / share[usable, None], sample.light is None)
+    usable = usable[np.argsort(brightness[usable])]
+    are_stepped = (cells[:, 1:CELL] == cells[:, : CELL - 1])[usable].sum() > len(usable) * CELL / 2
+    power = power[usable] / share[usable, None]
+    return Cells(brightness[usable], power, sample.light is None, bool(are_stepped))
 
 
-def pooled(bands: list[Cells]) -> Cells:
-    brightness = np.concatenate([cells.brightness for cells in bands])
-    power, order = np.concatenate([cells.power for cells in bands]), np.argsort(brightness)
-    return Cells(brightness[order], power[order], bands[0].hold_scene)
+def _cut(blocks: np.ndarray, mix: np.ndarray) -> np.ndarray:
+    plane = blocks.reshape(-1, len(mix)) @ mix
+    return plane.reshape(-1, 2, CELL, 2, CELL).swapaxes(2, 3).reshape(-1, CELL * CELL)
 
 
 def fit_curve(cells: Cells) -> Fit | None:
@@ -81,6 +87,8 @@ def fit_curve(cells: Cells) -> Fit | None:
     steepness = power[:, :-1] / np.maximum(power[:, 1:], power[:, :-1] * 1e-3)
     usual = np.sort(np.repeat(steepness, sizes, axis=0), axis=0)[sizes.sum() // 5]
     white = bool((usual < _WHITE).all())
+    if cells.are_stepped and not white:
+        return None
     excess = steepness / np.maximum(usual, 1)
     plain = (excess < _TEXTURED[white]).all(axis=1)
     distinct = np.diff(brightness, prepend=-np.inf) > 1e-3 * np.sqrt(power[:, 1])

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from pcaimage.denoising.noise import mosaics
-from pcaimage.denoising.noise.brightness import Fit, describe_cells, fit_curve, pooled
+from pcaimage.denoising.noise.brightness import Fit
 from pcaimage.denoising.noise.cubes import cube_noise
 from pcaimage.denoising.noise.curve import relative_variances
-from pcaimage.denoising.noise.found import Noise, root_mean_square
-from pcaimage.denoising.noise.sampling import SIDE, Sample, sample_blocks, sample_frames
+from pcaimage.denoising.noise.fitting import fit_curves
+from pcaimage.denoising.noise.found import Noise
+from pcaimage.denoising.noise.sampling import Sample, sample_blocks, sample_frames
 from pcaimage.denoising.noise.spectrum import few_band_noise, given_photo_noise, photo_noise
 from pcaimage.denoising.noise.spikes import has_dark_spikes
-from pcaimage.denoising.noise.white import UNCLIPPED, Bounds, find_bounds
+from pcaimage.denoising.noise.white import UNCLIPPED, find_bounds
 from pcaimage.errors import SettingError
 from pcaimage.picture.model import Picture
 
 MANY_BANDS = 16  # from here on, the other bands predict a band well enough to show its noise
-_GRAIN = 4  # steps of 8 bits: most photos that pass for clean have grain below this
 
 Sigma = float | Sequence[float] | None
 
@@ -47,7 +47,7 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
         # Motion can pass for noise in the differences, and copies of one frame show none.
         alone = _noise_of(sample_frames(frames, differences=False), first, given, strength)
         is_lower = alone.sigma < noise.sigma and (alone.white or not noise.white)
-        if alone.analysis.size and (is_lower or not noise.analysis.size and alone.white):
+        if alone.analysis.size and (is_lower or (not noise.analysis.size and alone.white)):
             noise = alone
     return replace(noise, mosaic=mosaic)
 
@@ -104,7 +104,7 @@ def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool, is_by
         return few_band_noise(sample, each, measure=False)
 
     bounds = find_bounds(sample) if is_photo else UNCLIPPED
-    fits = _fit_curves(sample, bounds, is_photo, is_bytes)
+    fits = fit_curves(sample, bounds, is_photo, is_bytes)
     curves = [fit and fit.curve for fit in fits] if any(fits) else []
     if curves:
         sample, bounds = _evened(sample, fits), UNCLIPPED
@@ -126,30 +126,6 @@ def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool, is_by
         noise = photo_noise(sample, bounds, is_bytes)
     spiky = bands == 1 and noise.white and has_dark_spikes(sample, noise.sigma)
     return replace(noise, curves=curves if noise.analysis.size else (), dark_spikes=spiky)
-
-
-def _fit_curves(sample: Sample, bounds: Bounds, together: bool, is_bytes: bool) -> list[Fit | None]:
-    """A curve for each band that shows one. A photo's bands have one `together`, or not at all."""
-    bands = sample.blocks.shape[3]
-    fits: list[Fit | None] = [None] * bands
-    if sample.blocks.shape[1:3] != (SIDE, SIDE):
-        return fits
-    for band in range(bands):
-        fit = fit_curve(describe_cells(sample, band, bounds))
-        is_grain = fit and is_bytes and not fit.white and fit.curve.typical < _GRAIN
-        fits[band] = None if is_grain else fit
-        if together and not fits[band]:
-            return [None] * bands
-    if bounds == UNCLIPPED and not (together and bands > 1):
-        return fits
-    # Clipping does not explain the curve, so it is taken as a part of it.
-    cells = [describe_cells(sample, band) for band in range(bands)]
-    if bounds != UNCLIPPED:
-        fits = [fit_curve(each) or fit for each, fit in zip(cells, fits, strict=True)]
-    # One curve for all the colours keeps grey things grey on the new scale, so chroma stays smooth.
-    shared = fit_curve(pooled(cells)) if bands > 1 else None
-    agree = shared and all(fit and fit.curve.is_near(shared.curve) for fit in fits)
-    return [shared] * bands if agree else fits
 
 
 def _evened(sample: Sample, fits: list[Fit | None]) -> Sample:

@@ -16,6 +16,7 @@ ROUNDING = 0.35  # noise up to this many steps is what rounding leaves, and woul
 _FAINT = 1e-3  # no plane's noise is taken to be fainter than this, relative to the strongest
 _WELL_SEEN = 2  # steps of 8 bits: the network cannot judge noise much fainter than this
 _LEAST_SHARE = 0.5
+_TEXTURED_LUMA = 1.4  # luma that is no rougher than this, beside chroma, has only texture added
 _LOW, _FINE, _ALL = (rings(SIDE, radii) for radii in ((3, 8), (11, 22), (1.6, 22)))
 _CALMER_SHARE = 0.3
 
@@ -64,6 +65,8 @@ def _shares(blocks: np.ndarray, rotation: np.ndarray) -> np.ndarray:
     if len(rotation) == 1:
         return np.ones(1)
     sigmas = _typical(blocks, rotation, _FINE)
+    if 1 < sigmas[0] / (sigmas[1:].mean() or np.inf) < _TEXTURED_LUMA:
+        return np.ones(3)
     return sigmas / (root_mean_square(sigmas) or 1)
 
 
