@@ -109,6 +109,11 @@ def test_black_lines_and_a_burnt_out_sky_outlast_salt_and_pepper(scene, random):
     assert np.mean(result[:38] == 255) > 0.999 and np.mean(result[100, 20:200] < 30) > 0.9
 
 
+def test_salt_and_pepper_goes_from_pure_white_paper(random):
+    noisy = salted(typed(), 0.03, random)
+    assert psnr(repaired(noisy)[0], typed()) > psnr(ndimage.median_filter(noisy, 3), typed()) + 7
+
+
 def dithered(scene, tones):
     palette = Image.new("P", (1, 1))
     palette.putpalette(np.repeat(tones, 3).tolist())
@@ -129,6 +134,9 @@ LOOKALIKES = {
     "1-bit dither": lambda scene, _: dithered(scene, [0, 255]),
     "dither in three tones": lambda scene, _: dithered(scene / 4 + 96, [0, 128, 255]),
     "halftone": lambda scene, random: halftone(to_bytes(scene), 3, 45, random, 0, 0, 2),
+    "type on a dithered tint": lambda scene, _: np.minimum(
+        dithered(scene * 0 + 245, [0, 255]), typed()
+    ),
     "small type": lambda *_: typed(8),
     "a speckled mask": lambda scene, random: salted(np.uint8(scene > 128) * 255, 0.02, random),
     "labels": lambda _, random: np.uint8(random.choice(3, SHAPE, p=[0.1, 0.8, 0.1])),
@@ -172,7 +180,7 @@ def test_the_cells_of_a_sixteen_bit_frame_are_not_dust(scene, random):
 
 
 @pytest.mark.parametrize("size", [12, 18, 30])
-@pytest.mark.parametrize(("paper", "ink"), [(235, 20), (20, 235)])
+@pytest.mark.parametrize(("paper", "ink"), [(235, 20), (255, 0), (20, 235)])
 def test_a_page_keeps_its_full_stops(size, paper, ink):
     page = typed(size, paper, ink)
     assert np.array_equal(repaired(page, *REMOVABLE, page=True)[0], page)
@@ -200,6 +208,11 @@ def test_banding_that_repeats_goes_almost_entirely(scene, random):
     truth, lines = random.normal(scene, 4), np.arange(SHAPE[0])[:, None]
     banding = 5 * np.sin(lines / 2.7) + np.array([3, -4, 0, 1])[lines % 4]
     assert (repaired(truth + banding, "stripes")[0] - truth).std() < 0.4
+
+
+def test_lines_of_type_are_not_banding(random):
+    page = np.tile(typed(12, 230, 30)[6:25, :100], (12, 3)) + random.normal(0, 2, (228, 300))
+    assert np.abs(repaired(page, "stripes")[0] - page).max() < 1
 
 
 def test_wide_stripes_go(scene, random):

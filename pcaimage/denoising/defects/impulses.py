@@ -97,20 +97,33 @@ class _Band:
         self._around: list[np.ndarray] = []
 
     def proved(self, one_sided: bool) -> list[Strike]:
-        strikes = []
-        if not one_sided and not all(self._is_scattered(value) for value in self.ends):
+        if not self.ends:
             return []
+        pepper, salt = self.ends
+        on_white = np.count_nonzero(self._held == salt) > self._held.size / 2  # where salt hides
+        if not (one_sided or on_white or all(map(self._is_scattered, self.ends))):
+            return []
+        strikes = []
         for value in self.ends:
             if (strike := self.strike(value)) and strike.even:
                 strikes.append(strike)
+            elif not (one_sided or (on_white and strikes)):
+                return []
+        rates = [strike.rate for strike in strikes]
+        if len(strikes) < 2 or max(rates) > _LOPSIDED * min(rates):
+            strikes = [strike for strike in strikes if strike.seen_in > _SEEN_IF_ALONE]
+            if on_white and [strike.value for strike in strikes] == [pepper]:
+                strikes = [strikes[0], strikes[0]._replace(value=salt)] * self._clumps(strikes[0])
             elif not one_sided:
                 return []
-        if len(strikes) == 1 and strikes[0].seen_in < _SEEN_IF_ALONE:
-            return []
-        rates = [strike.rate for strike in strikes]
-        if not strikes or (max(rates) > _LOPSIDED * min(rates) and not one_sided):
-            return []
-        return [] if self._is_coarse() else strikes
+        return [] if not strikes or self._is_coarse() else strikes
+
+    def _clumps(self, strike: Strike) -> bool:
+        """Whether hits touch as often as chance has it. A dithered tint keeps them apart."""
+        hit = self._blocks == strike.value
+        touching = np.sum([own[hit[:, 1:-1, 1:-1]] for own in neighbours(hit)], axis=0)
+        by_chance = 8 * strike.rate * np.count_nonzero(touching == 0)
+        return bool(np.count_nonzero(touching == 1) > by_chance / 2 > _FEWEST_HITS)
 
     def _is_coarse(self) -> bool:
         """Whether the band has too few values to fall short of an end, as masks and counts do.

@@ -22,6 +22,7 @@ _EDGE = 8  # times the variance of the offsets
 _SURE, _SURE_IF_WIDE = 0.6, 1.7  # what the parts must agree on, over what they dispute
 _SLOW = 12  # waves longer than twice this many lines may be shading
 _FRAME = 3  # a line that stands out this near the edge is the picture's frame
+_FOLLOWS = 0.6  # a correlation
 _FEWEST_PERIODS = 6
 _MOST_WAVES = 16
 _FINER = 32  # frequencies that are tried for each that the lines resolve
@@ -40,9 +41,19 @@ class _Steps(NamedTuple):
 
 def fit_offsets(means: np.ndarray, usable: np.ndarray, page: bool) -> np.ndarray:
     """From the runs' means, (lines, runs). All are 0 if there are no stripes."""
-    # Lines of type repeat just as banding does.
-    banding = np.zeros(len(means)) if page else _banding(_steps(means, usable, 1))
-    return banding + _irregular(means - banding[:, None].astype(np.float32), usable, page)
+    if not page:
+        banding = _banding(_steps(means, usable, 1))
+        offsets = banding + _irregular(means - banding[:, None].astype(np.float32), usable, False)
+        if not _follows_detail(offsets, means):
+            return offsets
+    return _irregular(means, usable, True)
+
+
+def _follows_detail(offsets: np.ndarray, means: np.ndarray) -> bool:
+    """Lines of type pass for wide banding, but an offset leaves a line as smooth as it was."""
+    detail = np.abs(np.diff(means, axis=1)).mean(axis=1)
+    (of_offsets, shared), (_, of_detail) = np.cov(offsets, detail)
+    return bool(shared**2 > _FOLLOWS**2 * of_offsets * of_detail)
 
 
 def _banding(steps: _Steps) -> np.ndarray:

@@ -28,15 +28,17 @@ _UNSEEN = 0.2  # steps of an integer type; mending less would only add rounding 
 
 def remove_stripes(picture: Picture, page: bool = False) -> tuple[Picture, list[float]]:
     """The picture without its stripes, and the RMS of the row and the column offsets."""
-    tones = tones_of(sample_values(picture)).shared()
-    rows, columns = (_offsets(*_runs(picture, tones, axis), page) for axis in (0, 1))
+    table, limits = sample_values(picture), _limits(picture)
+    tones = tones_of(table).shared()
+    # Pure white paper is the best witness of the stripes that show, though it hides the others.
+    blind = limits[:1] if np.isin(table, limits[1:]).mean() > 0.5 else limits
+    rows, columns = (_offsets(*_runs(picture, tones, blind, axis), page) for axis in (0, 1))
     for own in rows, columns:
         if picture.pixels.dtype.kind != "f" and np.abs(own).mean() * tones.spread[0] < _UNSEEN:
             own *= np.abs(own) * tones.spread[0] > 1
     sizes = [float(np.sqrt(np.square(own).mean()) * tones.spread[0]) for own in (rows, columns)]
     if not any(sizes):
         return picture, sizes
-    limits = _limits(picture)
 
     def work(tile: Tile) -> tuple[np.ndarray, int]:
         values = tile.values
@@ -59,7 +61,9 @@ def _limits(picture: Picture) -> list[int]:
     return [np.iinfo(dtype).min, 2**bits - 1 if bits else np.iinfo(dtype).max]
 
 
-def _runs(picture: Picture, tones: Tones, axis: int) -> tuple[np.ndarray, np.ndarray]:
+def _runs(
+    picture: Picture, tones: Tones, blind: list[int], axis: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The mean of each run, (lines, runs, C), and whether most of its samples could be used."""
     lines, length = picture.pixels.shape[axis], picture.pixels.shape[1 - axis]
     count = max(min(length // _RUN, _MOST_RUNS, _MOST_MEANS // (lines * picture.bands)), PARTS)
@@ -68,7 +72,7 @@ def _runs(picture: Picture, tones: Tones, axis: int) -> tuple[np.ndarray, np.nda
     sums, used = np.zeros((2, lines, count, picture.bands), np.float32)
     for window in tile_windows(picture):
         values = read_window(picture, window)
-        usable = ~np.isin(values, _limits(picture))
+        usable = ~np.isin(values, blind)
         if (invalid := picture.invalid(*window)) is not None:
             usable &= ~np.atleast_3d(invalid)
         runs, starts = np.unique(run_of[window[1 - axis]], return_index=True)
