@@ -211,8 +211,16 @@ def test_banding_that_repeats_goes_almost_entirely(scene, random):
 
 
 def test_lines_of_type_are_not_banding(random):
-    page = np.tile(typed(12, 230, 30)[6:25, :100], (12, 3)) + random.normal(0, 2, (228, 300))
+    line = np.tile(typed(12, 230, 30)[6:25, :100], 6)
+    page = random.normal(np.vstack([np.roll(line, by, 1) for by in random.permutation(99)[:12]]), 2)
     assert np.abs(repaired(page, "stripes")[0] - page).max() < 1
+
+
+def test_stripes_go_where_they_clip_and_a_burnt_out_sky_stays_white(scene, random):
+    truth = np.where(np.arange(SHAPE[1]) < 200, scene, 248.0)
+    truth[:, 230:] = 400
+    result, _ = repaired(to_bytes(truth + stripes_for(SHAPE, 12, 0, random)), "stripes")
+    assert np.diff(result[:, 205:225] * 1.0, axis=0).std() < 3 and (result[:, 234:] == 255).all()
 
 
 def test_wide_stripes_go(scene, random):

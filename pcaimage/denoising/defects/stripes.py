@@ -6,6 +6,7 @@ stripes almost bare.
 """
 
 import numpy as np
+from scipy import ndimage
 
 from pcaimage.denoising.defects.offsets import PARTS, fit_offsets
 from pcaimage.denoising.defects.windows import (
@@ -21,6 +22,7 @@ from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import release
 
 _RUN = 8
+_NEARBY = 5
 _MOST_RUNS = 96
 _MOST_MEANS = 2**23  # bounds the memory for a cube's runs
 _UNSEEN = 0.2  # steps of an integer type; mending less would only add rounding noise
@@ -48,13 +50,31 @@ def remove_stripes(picture: Picture, page: bool = False) -> tuple[Picture, list[
             # Plain rounding would leave each line the fraction of its offset.
             chance = np.random.default_rng([y[0], x[0]]).random((len(y), len(x), 1))
             offsets = np.floor(offsets + chance)
-        return np.where(np.isin(values, limits), values, values - offsets), 0
+        mended = values - offsets
+        for limit, sign in zip(limits, (-1, 1), strict=False):
+            if (clipped := values == limit).any():
+                short = _shortfall(sign * (limit - mended), clipped, 3 * max(sizes))
+                mended[clipped] = limit - sign * short
+        return mended, 0
 
-    return rewritten(picture, work, 0)[0], sizes
+    return rewritten(picture, work, _NEARBY // 2)[0], sizes
+
+
+def _shortfall(distances: np.ndarray, clipped: np.ndarray, farthest: float) -> np.ndarray:
+    """How far inside the limit each clipped sample would lie without its stripe.
+
+    That is at most its offset, and otherwise as far as its neighbours that are near the limit.
+    """
+    known = ~clipped & (distances < farthest)
+    sums, counts = (
+        ndimage.uniform_filter(own.astype(np.float32), _NEARBY, axes=(0, 1))[clipped]
+        for own in (distances * known, known)
+    )
+    return np.minimum(sums / (counts + 0.5 / _NEARBY**2), distances[clipped]).clip(0)
 
 
 def _limits(picture: Picture) -> list[int]:
-    """The values at which the picture clips. They show no offset, and are given none."""
+    """The values at which the picture clips. They say nothing of an offset."""
     dtype, bits = picture.pixels.dtype, picture.metadata.bits
     if dtype.kind == "f":
         return []
