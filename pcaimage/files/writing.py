@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pcaimage.errors import PictureError, SettingError
+from pcaimage.errors import PcaImageError, PictureError, SettingError
 from pcaimage.files import atomic, catalogue, sidecars
 from pcaimage.files.sources import PIPE, PathLike, suffix_of
 from pcaimage.picture.hushing import hushed
@@ -87,6 +87,7 @@ def page_writer(
     sink: catalogue.PageSink | None = None
     written = 0
     left_out: dict[str, None] = {}
+    headers: dict[str, None] = {}
 
     def opened(chosen: catalogue.Format) -> catalogue.PageSink:
         if partners:
@@ -113,7 +114,8 @@ def page_writer(
         picture = picture if "scaling" in chosen.keeps else in_own_units(picture)
         sink = sink or opened(chosen)
         left_out.update(dict.fromkeys(_left_out(picture.metadata, chosen)))
-        with hushed():
+        headers.update(dict.fromkeys(name for name, _ in picture.metadata.headers))
+        with _blaming(headers):
             sink(picture)
 
     with (
@@ -123,10 +125,27 @@ def page_writer(
         yield write
         if not written:
             raise PictureError("there are no pages to write")
-        with hushed():
+        with _blaming(headers):
             stack.close()
     if left_out:
         _log.warning("a %s file has no place for %s: left out", suffix, ", ".join(left_out))
+
+
+@contextmanager
+def _blaming(headers: Iterable[str]) -> Iterator[None]:
+    """Libraries meet a header that makes no sense with all kinds of exceptions."""
+    try:
+        with hushed():
+            yield
+    except (PcaImageError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        if not (name := next(iter(headers), None)):
+            raise
+        raise PictureError(
+            f"its {name} header cannot be written again ({' '.join(str(error).split())}): "
+            "a .npy file needs none"
+        ) from error
 
 
 def named_suffix(path: PathLike) -> str | None:

@@ -100,11 +100,7 @@ class Metadata:
         )
 
     def cropped(
-        self,
-        left: int,
-        top: int,
-        size: tuple[int, int] | None = None,
-        whole: tuple[int, int] | None = None,
+        self, left: int, top: int, size: tuple[int, int], whole: tuple[int, int]
     ) -> "Metadata":
         """For the part that starts at this pixel: it keeps its place on the map, and its faces.
 
@@ -114,7 +110,7 @@ class Metadata:
         cut = self.cut or Cut()
         cut = cut._replace(left=cut.left + left, top=cut.top + top)
         part = replace(self, geo_tags=geo_tags, cut=cut if self.home_suffix else None)
-        if size is None or whole is None or size == whole:
+        if size == whole:
             return part
         return part.moved(regions.Move.crop(left, top, size, whole))
 

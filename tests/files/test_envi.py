@@ -72,13 +72,13 @@ def test_strip_keeps_what_the_values_mean(header, copied, noise):
 @pytest.mark.parametrize("crs", ["EPSG:32733", "EPSG:4326", "EPSG:3035"])
 @pytest.mark.parametrize("name", ["out.hdr", "out.tif"])
 def test_a_part_keeps_its_place_on_the_map(tmp_path, copied, noise, turn, crs, name):
-    place = Affine(0.5, 0, 20, 0, -0.5, 40) * Affine.rotation(turn)
+    place = Affine(0.5, 0, 20, 0, -0.5, 40) @ Affine.rotation(turn)
     size = {"height": 6, "width": 7, "count": 2, "dtype": "uint8"}
     with rasterio.open(tmp_path / "in.dat", "w", "ENVI", crs=crs, transform=place, **size) as old:
         old.write(noise((2, 6, 7)))
     target = copied(tmp_path / "in.dat", name, corner=(2, 1))
     with rasterio.open(str(target).replace(".hdr", ".img")) as new:
-        assert new.transform.almost_equals(place * Affine.translation(2, 1))
+        assert new.transform.almost_equals(place @ Affine.translation(2, 1))
         assert new.crs.to_dict() == rasterio.CRS.from_string(crs).to_dict()
 
 

@@ -36,6 +36,16 @@ def test_a_copy_has_the_same_bytes(source, copied, noise, dtype, shape):
     np.testing.assert_array_equal(np.load(copied(source, "out.npy")), array, strict=True)
 
 
+@pytest.mark.parametrize("axes", ["YXC", "CYX", "TYX", "YXT", "XYC"])
+def test_the_users_axes_leave_the_cube_as_it_lay(source, copied, noise, axes):
+    write(source, array := noise((5, 6, 7), "u2"), **SKY)
+    assert copied(source, axes=axes).read_bytes() == source.read_bytes()
+    starts = [{"X": 2, "Y": 1}.get(axis, 0) for axis in axes]
+    part, header = fits.getdata(copied(source, axes=axes, corner=(2, 1)), header=True)
+    assert np.array_equal(part, array[starts[0] :, starts[1] :, starts[2] :])
+    assert header["CRPIX1"] == SKY["CRPIX1"] - starts[2]
+
+
 def test_a_gzipped_file_comes_back_gzipped(tmp_path, copied, noise, tiny_memory):
     write(tmp_path / "in.fits.gz", array := noise((5, 6, 7), "u2"))
     target = copied(tmp_path / "in.fits.gz")
@@ -105,6 +115,7 @@ def test_extensions_keep_their_order_and_true_checksums(exposure, copied):
 
 
 def test_one_extension_keeps_the_primary_header(exposure, copied):
+    assert np.array_equal(fits.getdata(copied(exposure, page=2)), fits.getdata(exposure, "CUBE"))
     with fits.open(copied(exposure, page=1)) as units:
         assert (units[0].header["TELESCOP"], units[1].name, len(units)) == ("HST", "DQ", 2)
 

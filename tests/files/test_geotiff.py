@@ -136,7 +136,7 @@ def test_new_bands_keep_the_place_and_nothing_of_the_old(source, copied, noise):
         assert (new.scales, new.nodata) == ((1, 1), None) and "wavelength" not in new.tags(1)
 
 
-@pytest.mark.parametrize("place", [PLACE, PLACE * Affine.rotation(30)])
+@pytest.mark.parametrize("place", [PLACE, PLACE @ Affine.rotation(30)])
 @pytest.mark.parametrize(
     "crs", ["EPSG:32633", "EPSG:4326", "+proj=laea +lat_0=41 +lon_0=7 +datum=WGS84"]
 )
@@ -161,7 +161,7 @@ def test_a_world_file_places_the_picture(source, copied, noise, text):
     files.write_pages(source, [Picture(noise((8, 8)))])
     source.with_suffix(".TFW").write_bytes(text.encode())
     with rasterio.open(copied(source, corner=(2, 1))) as new:
-        assert new.transform == PLACE * Affine.translation(2, 1)
+        assert new.transform == PLACE @ Affine.translation(2, 1)
     source.with_suffix(".TFW").write_text("10\n0\n")
     with pytest.raises(PictureError, match="world file in"):
         files.read_picture(source)

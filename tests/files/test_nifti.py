@@ -9,6 +9,7 @@ import pytest
 import tifffile
 
 from pcaimage import PictureError, files
+from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 
 AFFINE = np.array([[0, -2, 0, 90], [2, 0, 0, -126], [0, 0, 3, -72], [0, 0, 0, 1]], float)
@@ -36,6 +37,12 @@ def test_a_copy_has_the_same_bytes(source, copied, noise, kind, order, dtype, sh
     array = noise((*shape, 3)).view(colour)[..., 0] if "," in dtype else noise(shape, dtype)
     write(source, array, kind, order)
     assert copied(source).read_bytes() == source.read_bytes()
+
+
+@pytest.mark.parametrize("axes", ["YXC", "CYX", "TYX", "XYZ"])
+def test_the_users_axes_leave_the_volume_as_it_lay(source, copied, noise, axes):
+    write(source, noise((7, 6, 5), "i2"))
+    assert copied(source, axes=axes).read_bytes() == source.read_bytes()
 
 
 def test_a_gzipped_series_is_tzyx(tmp_path, copied, noise, tiny_memory):
@@ -78,6 +85,13 @@ def test_a_time_lapse_from_another_format_has_time_fourth(tmp_path, copied, nois
     np.save(tmp_path / "in.npy", array := noise((5, 6, 7), "u2"))
     image = nibabel.load(copied(tmp_path / "in.npy", "out.nii", axes="TYX"))
     np.testing.assert_array_equal(image.dataobj, array.T[:, :, None], strict=True)
+
+
+def test_a_header_that_makes_no_sense_is_named(source, noise):
+    page = Picture(noise((6, 7)), None, Metadata(headers=(("NIfTI", b"too short"),)))
+    with pytest.raises(PictureError, match="NIfTI header cannot be written"):
+        files.write_pages(source, [page])
+    assert not source.exists()
 
 
 def test_labels_are_marked_and_other_kinds_refused(tmp_path, source, noise):

@@ -118,4 +118,4 @@ def test_a_crop_keeps_its_place_on_the_map():
 
     whole = Metadata(geo_tags=tags([0, 0, 0, 500, 900, 0], [30, 1, 0, 500, 2, -30, 0, 900]))
     part = tags([-10, -4, 0, 500, 900, 0], [30, 1, 0, 804, 2, -30, 0, 800])
-    assert whole.cropped(10, 4).geo_tags == part
+    assert whole.cropped(10, 4, (5, 5), (20, 20)).geo_tags == part

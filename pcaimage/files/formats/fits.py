@@ -84,7 +84,9 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
 
     def alone(number: int) -> Picture:
         page = opened(number)[0]
-        return replace(page, metadata=replace(page.metadata, stack=None))
+        return replace(
+            page, metadata=replace(page.metadata, stack=None, is_planar=page.pixels.ndim == 3)
+        )
 
     if len(pictures) == 1:
         yield opened(0).loaders()
@@ -155,10 +157,15 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
 
     def write(page: Picture) -> None:
         header = fits_headers.held_in(page.metadata)
-        stack, cut = page.metadata.stack, page.metadata.cut or Cut()
-        is_stack = stack and (header is None or header["NAXIS"] == len(cut.axes or stack.axes))
+        metadata, cut = page.metadata, page.metadata.cut or Cut()
+        # One array, unless the axes are not those of the header: then each page has its own.
+        axes = cut.axes or stacks.stack_of(page, count).axes
+        is_array = bool(metadata.stack)
+        if header is not None:
+            is_extension = not metadata.stack and (count > 1 or metadata.is_planar)
+            is_array = header["NAXIS"] == len(axes) and not is_extension
         page = _as_written(page, fits_headers.held_in(stacked[0]) if stacked else header)
-        if stacked or is_stack or cut.axes:
+        if stacked or is_array:
             stacked.extend([] if stacked else [page.metadata])
             gatherer.add(page)
             return

@@ -13,7 +13,7 @@ import nibabel
 import numpy as np
 
 from pcaimage import limits
-from pcaimage.errors import PictureError
+from pcaimage.errors import PictureError, SettingError
 from pcaimage.files import raw_arrays
 from pcaimage.files.catalogue import Loader, PageSink
 from pcaimage.picture import stacks
@@ -80,6 +80,8 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
         header = first[0][1] if first else held and _parsed(held)
         if page.pixels.dtype.kind == "f" and not (header and header.get_data_dtype().kind == "f"):
             page = in_own_units(page)
+        if header and header.get_data_dtype().names and page.pixels.dtype != np.uint8:
+            raise SettingError(f"NIfTI cannot hold colour of {page.pixels.dtype}: use .tif")
         first.extend([] if first else [(replace(page, pixels=page.pixels[:1, :1]), header)])
         gatherer.add(page)
 
@@ -87,7 +89,7 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
     ((page, header),) = first
     if header:
         array, corner = raw_arrays.as_first_read(gatherer, page.metadata.cut)
-        is_packed = bool(header.get_data_dtype().names) and array.dtype == np.uint8
+        is_packed = bool(header.get_data_dtype().names)
     else:
         is_packed = page.colour == "rgb" and page.pixels.dtype == np.uint8
         array, corner = _in_nifti_order(gatherer, is_packed), []

@@ -1,6 +1,7 @@
 """Codes the changed pixels of a PDF's image again, in its own kind and about its own size."""
 
 import io
+import logging
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -17,11 +18,13 @@ from pcaimage.picture import interleaving, storage
 from pcaimage.picture.model import Picture
 from pcaimage.picture.pillow_images import to_pillow
 
+_log = logging.getLogger("pcaimage")
+
 # Each image may grow by this factor, which leaves the whole file within 20% of its size.
 _GROWTH = 1.15
-# Nothing at hand writes JBIG2, and Group 4 is larger. A change to a smaller share of the pixels,
-# a speck or two on a page, is not worth that.
-_WORTH_LEAVING_JBIG2 = 1e-5
+# Nothing at hand writes JBIG2, and Group 4 is larger. A change to fewer pixels than these, a
+# speck or two, is not worth that.
+_WORTH_LEAVING_JBIG2 = 100
 _FINEST_QUALITY = 95
 _COARSEST_QUALITY = 20
 _FULL_CHROMA_FROM = 90
@@ -47,11 +50,13 @@ def replace(stream: pikepdf.Object, before: Picture, after: Picture) -> bool:
     is_bilevel, was_bilevel = after.pixels.dtype == bool, before.pixels.dtype == bool
     unlimited = is_bilevel and not was_bilevel
     if "/JBIG2Decode" in image.filters:
-        unlimited = growth != 1 or np.mean(before.pixels != after.pixels) > _WORTH_LEAVING_JBIG2
+        unlimited = growth != 1 or np.sum(before.pixels != after.pixels) >= _WORTH_LEAVING_JBIG2
     codings = _codings(stream, before, after, budget)
     coded = next((coded for coded in codings if unlimited or len(coded.data) <= budget), None)
     if coded is None:
         return False
+    if "/JBIG2Decode" in image.filters and len(coded.data) > budget:
+        _log.warning("a changed JBIG2 image is stored as Group 4, which is larger")
     stream.Height, stream.Width = height, width
     if not image.image_mask:
         keeps_space = after.bands == space.bands and not is_bilevel
