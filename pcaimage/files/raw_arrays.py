@@ -17,7 +17,7 @@ from pcaimage.picture.axes import Stack
 from pcaimage.picture.metadata import Cut
 from pcaimage.picture.model import check_array
 
-_GZIP_LEVEL = 1  # on measured data, within a few percent of the default in a fraction of the time
+_GZIP_LEVEL = 1  # as in nibabel
 
 
 def unzipped(file: BinaryIO) -> Any:

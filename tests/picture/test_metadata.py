@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcaimage import DamagedFileError, LimitError, limits
-from pcaimage.codec.bitstream.records import from_bytes, to_bytes
+from pcaimage.codec.bitstream.records import from_bytes, to_bytes, version_for
 from pcaimage.picture import exif
 from pcaimage.picture.georeference import DOUBLE, SHORT, GeoTag
-from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.metadata import Cut, Metadata
 
 FULL = Metadata(
     colour="rgb",
@@ -37,6 +37,37 @@ def record(kind, payload):
 )
 def test_round_trip(metadata):
     assert from_bytes(to_bytes(metadata)) == metadata
+
+
+@pytest.mark.parametrize(
+    "field, value, kind, payload",
+    [
+        ("wavelengths", (1.5, 2.0), 14, struct.pack("<dd", 1.5, 2)),
+        ("wavelength_unit", "µm", 15, b"\xc2\xb5m"),
+        ("band_names", ("",), 16, b""),
+        ("bad_bands", (0,), 17, bytes(4)),
+        ("scaling", (-0.5, 0.0), 18, struct.pack("<dd", -0.5, 0)),
+        ("is_verbatim", True, 19, b""),
+        ("sample_roles", "RGBA.", 20, b"RGBA."),
+        ("home_suffix", ".nii.gz", 21, b".nii.gz"),
+        ("headers", (("ENVI", b"\0\xff"),), 22, b"ENVI\0\0\xff"),
+        ("cut", Cut(3, 4, 0, "ZYX", (0, 0, 0)), 23, b"\3\4\1\3ZYX\0\0\0"),
+        ("is_planar", True, 24, b""),
+    ],
+)
+def test_the_records_of_format_2_are_as_specified(field, value, kind, payload):
+    metadata = Metadata(**{field: value})
+    assert from_bytes(b"\0" + record(kind, payload)) == metadata == from_bytes(to_bytes(metadata))
+    assert (version_for(metadata), version_for(FULL)) == (2, 1)
+
+
+def test_a_photo_pays_nothing_for_being_one():
+    assert to_bytes(Metadata("rgb", is_photo=True)) == b"\2"
+
+
+def test_a_file_cannot_choose_any_name_for_its_output():
+    with pytest.raises(DamagedFileError):
+        from_bytes(b"\0" + record(21, b".sh"))
 
 
 def test_the_bytes_are_as_specified():

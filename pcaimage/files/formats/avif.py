@@ -31,6 +31,7 @@ _ATTACHMENTS = {
     b"auxiliary:depth": "a depth map",
     b"mpvd": "a motion clip",
 }
+_BT_601 = 6  # rounds 8-bit colour by up to 2, and saves a third of the bytes of exact RGB
 _COLOUR_BOX = rb"(?<=colrnclx)\0(.)\0(.)"
 # Only a quality of 100 keeps alpha exact. The bytes differ between one thread and several, but
 # not among several.
@@ -111,6 +112,7 @@ def _still(picture: Picture, primaries: int, transfer: int) -> bytes:
         bitspersample=8 if picture.pixels.itemsize == 1 else metadata.bits,
         primaries=primaries,
         transfer=transfer,
+        matrix=_BT_601 if picture.pixels.itemsize == 1 else None,
         numthreads=_THREADS,
     )
     properties = [*cicp.light_boxes(metadata.colour_chunks).items()]
