@@ -18,7 +18,7 @@ TRAINING = Path(__file__).parent.parent / "training"
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"batch", "pillow"},
+    {"batch", "pillow", "zarr"},
     {"api"},
     {"reports"},
     {"denoising", "files"},

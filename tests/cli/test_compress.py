@@ -140,3 +140,26 @@ def test_not_even_force_replaces_the_input(run):
     original = Path("photo.png").rename("misnamed.pcai").read_bytes()
     assert "never overwritten" in run("compress misnamed.pcai --force", 1).stderr
     assert Path("misnamed.pcai").read_bytes() == original
+
+
+def test_deep_data_is_lossless_and_the_line_says_what_is_smaller(run, records):
+    tifffile.imwrite("deep.tif", deep := pixels("photo.png") * np.uint16(99))
+    line = run("compress deep.tif").stdout
+    assert "lossless (--max-error, --rmse or --quality give" in line and "k=" not in line
+    (record,) = records("compress deep.tif --max-error 250 --nodata 0 --force")
+    errors = pcaimage.decompress(Path("deep.pcai").read_bytes()) - deep.astype(float)
+    assert record["max_error"] == np.abs(errors).max() <= 250
+    assert record["rmse"] == pytest.approx(np.sqrt(np.mean(errors[deep > 0] ** 2)))
+
+
+def test_k_is_printed_only_where_it_was_asked_for(run):
+    line = run("compress photo.png").stdout
+    assert "RMSE" in line and "max error" in line
+    assert "k=" not in line and "variance" not in line and "--psnr" not in line
+
+
+def test_a_k_line_hints_at_psnr_where_that_is_much_smaller(run, records, images):
+    (by_k,) = records(f"compress {images / 'photo.png'} -k 20 -o k.pcai")
+    (by_psnr,) = records(f"compress {images / 'photo.png'} --psnr {by_k['psnr']} -o psnr.pcai")
+    assert by_k["bytes_by_psnr"] == pytest.approx(by_psnr["bytes"], rel=0.3)
+    assert "(--psnr " in run(f"compress {images / 'photo.png'} -k 20 -o k.pcai --force").stdout

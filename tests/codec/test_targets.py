@@ -175,3 +175,17 @@ def test_a_few_flat_colours_come_back_exactly(colours):
 def test_grey_saved_as_rgb_stays_grey(images):
     decoded = decompress(compress(Image.open(images / "camera.png").convert("RGB"), quality=5))
     assert not np.ptp(decoded, axis=2).any()
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_k_follows_the_rank_k_picture_at_any_psnr(face, dtype):
+    deep = face[:96, :96, 1].astype(dtype) * 3
+    deep[40, 40] = 60_000  # a star, which puts every k above 50 dB
+    errors = []
+    for k in (2, 20, 21, 22, 63, 64):
+        held = rank_k(deep, "patches", k).clip(deep.min(), deep.max())
+        errors.append(np.mean((decompress(compress(deep, k=k)) - deep.astype(float)) ** 2))
+        assert errors[-1] <= 10**0.05 * np.mean(
+            (deep - (np.rint(held) if dtype == "u2" else held)) ** 2
+        )
+    assert errors == sorted(errors, reverse=True) and errors[-1] == 0

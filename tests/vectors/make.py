@@ -12,6 +12,7 @@ from pcaimage.codec.bitstream.header import DTYPES
 from pcaimage.codec.decoding.decoder import decode
 from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
+from pcaimage.picture.intake import as_pages
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 
@@ -63,6 +64,42 @@ def vectors():
             Settings(quality=100),
         ),
         "types": ([*types, eye.astype(np.int64) << 50, eye[:1, :1]], Settings(quality=20)),
+        **format_2(photo, cube, terrain),
+    }
+
+
+def format_2(photo, cube, terrain):
+    eye, rng = photo[90:115, 185:222], np.random.default_rng(2)
+    grey = eye[..., 1]
+    field = (grey - 100 + rng.normal(0, 3, grey.shape)).astype(np.float32)
+    odd = field.copy()
+    odd[2, 3:7] = -3.4e38, -0.0, 1e-30, np.nan
+    floats = [odd, np.exp(field / 3), field.astype("f8"), grey / np.float32(255), grey / 4]
+    wide = (grey.astype("i8") << 40) + rng.integers(2**36, size=grey.shape) - 2**62
+    movie = (grey * np.linspace(4, 12, 10)[:, None, None] + rng.poisson(9, (10, 25, 37))).astype(
+        "u2"
+    )
+    frames = np.repeat(eye[None] // 64 * 85, 3, axis=0)
+    frames[1, 5:9, 5:9] = frames[2, 7:11, 9:13] = 9
+    animation = [Picture(frame, frame[..., 0], Metadata(duration=40.0)) for frame in frames]
+    smooth = (eye @ rng.random((3, 40))).astype(np.float32)
+    smooth[9, 9, 9] += 30
+    stretched = eye * np.array([1, 40, 3], np.uint16)
+    stretched[4, 4] = 65535
+    return {
+        "2-lossless-colour": ([eye], Settings(lossless=True)),
+        "2-lossless-types": ([(grey // 2).astype(dtype) for dtype in DTYPES[2:]], Settings()),
+        "2-lossless-floats": (floats, Settings()),
+        "2-lossless-wide": ([wide, wide.view("u8"), grey * np.uint16(256)], Settings()),
+        "2-long-stream": ([np.add.outer(*[np.arange(380, dtype="u2")] * 2)], Settings()),
+        "2-bounded": ([eye, field, cube, terrain], Settings(max_error=3, nodata=108)),
+        "2-bounded-planes": ([smooth], Settings(max_error=4)),
+        "2-bounded-k": ([eye, field], Settings(k=3, patch=4, max_error=1)),
+        "2-all-components": ([eye[:9, :12]], Settings(k=8, method="rows")),
+        "2-stretched": ([stretched, cube], Settings(quality=70)),
+        "2-group-lossless": (as_pages(movie, "TYX"), Settings()),
+        "2-group-rmse": (as_pages(movie, "TYX"), Settings(rmse=9)),
+        "2-group-palette": (animation, Settings()),
     }
 
 

@@ -9,13 +9,15 @@ import numpy as np
 
 from pcaimage.codec.corrections.kernels.state import WORD_BITS
 from pcaimage.codec.corrections.scales import FLOATING, MOST_ENTRIES, ORDINAL, TABLE, Scale
-from pcaimage.metrics.errors import beyond
+from pcaimage.codec.sampling import distinct, scattered
+from pcaimage.metrics.errors import beyond, distances
 
-SAMPLE_PAIRS = 4096
+FEWEST_PAIRS, MOST_PAIRS = 1024, 4096
 CHANGE_BITS = 11  # words differ from their neighbours by about this many bits, at most
 FINE_BITS = 8  # a bound spans about 2^8 words, so that rounding takes little of it
 TABLE_PENALTY = 0.3  # bits a value: places in a table are less regular than the values
 REPEATS_OVER_NEAR_MISSES = 8
+MOST_MISSES = 0.1
 LEAST_REPEATS = 0.01
 
 
@@ -32,18 +34,16 @@ class Words(NamedTuple):
 
 def choose(valid: np.ndarray, bound: float) -> Choice:
     """For the values that count, in reading order."""
-    starts = np.arange(min(SAMPLE_PAIRS, len(valid))) * max(len(valid) / SAMPLE_PAIRS, 1)
-    starts = (starts + np.arange(len(starts)) ** 2 % max(len(valid) // SAMPLE_PAIRS, 1)).astype(int)
+    count = min(int(np.clip(len(valid) // 128, FEWEST_PAIRS, MOST_PAIRS)), len(valid))
+    starts = scattered(count, len(valid))
     pairs = valid[np.minimum(starts + np.arange(2)[:, None], len(valid) - 1)]
-    options = []
-    for scale, tolerance in _candidates(pairs, valid, bound):
-        scale = _windowed(scale, pairs)
-        tolerance = 0 if scale.shift else min(tolerance, 2 ** (WORD_BITS - 1))
-        options.append(
-            (_cost(Choice(scale, tolerance), pairs, bound, len(valid)), scale, tolerance)
-        )
-    _, scale, tolerance = min(options, key=lambda option: option[0])
-    return Choice(scale, tolerance)
+    options = [
+        Choice(scale, 0 if scale.has_tails else min(tolerance, 2 ** (WORD_BITS - 1)))
+        for scale, tolerance in _candidates(pairs, valid, bound)
+    ]
+    if len(options) == 1:
+        return options[0]
+    return min(options, key=lambda option: _cost(option, pairs, bound, len(valid)))
 
 
 def to_words(scale: Scale, values: np.ndarray, bound: float) -> Words:
@@ -67,50 +67,52 @@ def tightened(scale: Scale, valid: np.ndarray) -> Scale:
 
 def has_repeats(words: np.ndarray, period: int, tolerance: int) -> bool:
     """Whether values repeat a neighbour exactly far more often than noise would have them."""
-    rows = np.arange(1, words.shape[1], 5)
+    rows, odds = np.arange(1, words.shape[1], 5), REPEATS_OVER_NEAR_MISSES / (2 * tolerance + 1)
     here, north = words[:, rows], words[:, rows - 1]
     is_flat = here[..., :-1] == north[..., 1:]
     for changes in (here[..., 1:] - north[..., 1:])[is_flat], here[period:] - here[:-period]:
         equal = changes.size - np.count_nonzero(changes)
-        near = (np.count_nonzero(np.abs(changes) <= 2 * tolerance + 1) - equal) / (
-            2 * tolerance + 1
-        )
-        if equal > max(LEAST_REPEATS * here.size, REPEATS_OVER_NEAR_MISSES * near):
+        near = np.count_nonzero(np.abs(changes) <= 2 * tolerance + 1) - equal
+        if equal > max(LEAST_REPEATS * here.size, max(odds, 1) * near):
             return True
     return False
 
 
+def base_falls_short(words: np.ndarray, base: np.ndarray, tolerance: int) -> bool:
+    """Where few values need correcting, their neighbours tell little, and would only add noise."""
+    misses = np.abs(words[:, ::3] - base[:, ::3]) > tolerance
+    return not tolerance or bool(misses.mean() > MOST_MISSES)
+
+
 def _candidates(pairs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
-    dtype, distinct = pairs.dtype, np.unique(pairs)
-    with np.errstate(over="ignore"):
-        gap = np.median(np.diff(distinct.astype(np.float64))) if len(distinct) > 1 else 0
-    yield from (
-        _for_floats(pairs, distinct, bound)
-        if dtype.kind == "f"
-        else _for_integers(pairs, valid, bound)
-    )
-    is_sparse = gap > bound and (dtype.kind == "f" or gap > 1)
-    if (
-        is_sparse
-        and len(distinct) < 0.97 * pairs.size
-        and len(table := np.unique(valid)) <= MOST_ENTRIES
-    ):
-        table = table + dtype.type(0)  # -0.0 becomes 0.0
-        yield Choice(Scale(dtype, TABLE, top=len(table) - 1, table=table), 0)
+    dtype, values = pairs.dtype, distinct(pairs)
+    if dtype.kind == "f":
+        yield from _for_floats(pairs, values, bound)
+    else:
+        yield from _for_integers(pairs, valid, bound)
+    gaps = np.sort(distances(values[1:], values[:-1]))
+    is_sparse = len(gaps) and float(gaps[len(gaps) // 2]) > max(bound, dtype.kind != "f")
+    if is_sparse and len(values) < 0.995 * pairs.size:
+        table = distinct(valid) + dtype.type(0)  # -0.0 becomes 0.0
+        if len(table) <= MOST_ENTRIES:
+            yield Choice(Scale(dtype, TABLE, top=len(table) - 1, table=table), 0)
 
 
 def _for_integers(pairs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
+    """Coarser words are tried only while the finer ones would need tails."""
     width, whole = 8 * pairs.itemsize, int(bound)
     exponent = min(_low_zeros(valid), width - 1)
-    yield Choice(Scale(pairs.dtype, exponent=exponent), whole >> exponent)
-    for spare in (FINE_BITS, 1) if width > 16 else ():
-        if exponent < (coarser := min(whole.bit_length() - spare, width - 1)):
-            yield Choice(Scale(pairs.dtype, exponent=coarser), (whole + 1 >> coarser) - 1)
+    scale = _windowed(Scale(pairs.dtype, exponent=exponent), pairs)
+    yield Choice(scale, whole >> exponent)
+    for spare in FINE_BITS, 1:
+        if scale.shift and exponent < (coarser := min(whole.bit_length() - spare, width - 1)):
+            scale = _windowed(Scale(pairs.dtype, exponent=coarser), pairs)
+            yield Choice(scale, (whole + 1 >> coarser) - 1)
 
 
-def _for_floats(pairs: np.ndarray, distinct: np.ndarray, bound: float) -> Iterator[Choice]:
+def _for_floats(pairs: np.ndarray, values: np.ndarray, bound: float) -> Iterator[Choice]:
     dtype, precision = pairs.dtype, np.finfo(pairs.dtype).nmant + 1
-    fractions, exponents = np.frexp(distinct[distinct != 0].astype(np.float64))
+    fractions, exponents = np.frexp(values[values != 0].astype(np.float64))
     mantissas = np.ldexp(np.abs(fractions), 53).astype(np.int64)
     lowest_bits = exponents - 54 + np.frexp(mantissas & -mantissas)[1]
     # The coarsest power of two of which nearly all values are multiples.
@@ -120,26 +122,27 @@ def _for_floats(pairs: np.ndarray, distinct: np.ndarray, bound: float) -> Iterat
         largest = int(np.sort(exponents)[len(exponents) * 99 // 100]) if len(exponents) else 0
         # Below the floats' own spacing, decoded values would be rounded again.
         finest = min(max(coarsest - FINE_BITS, largest - precision), coarsest)
-        for exponent in finest, coarsest:
-            tolerance = math.floor(math.ldexp(bound, -exponent) - 0.5)
-            yield Choice(Scale(dtype, exponent=exponent), tolerance)
-        if lattice < finest:
+        scale = _windowed(Scale(dtype, exponent=finest), pairs)
+        scale = _windowed(Scale(dtype, exponent=coarsest), pairs) if scale.shift else scale
+        yield Choice(scale, math.floor(math.ldexp(bound, -scale.exponent) - 0.5))
+        if lattice < finest:  # else the bound is hardly wider than the values' own spacing
             return
-    yield Choice(Scale(dtype, exponent=lattice), int(math.ldexp(bound, -lattice)) if bound else 0)
+    whole = _windowed(Scale(dtype, exponent=lattice), pairs)
+    yield Choice(whole, int(math.ldexp(bound, -lattice)) if bound else 0)
+    if bound and not whole.has_tails:
+        return
     zeros = min(_low_zeros(pairs.view(f"u{pairs.itemsize}")), precision - 1)
-    yield Choice(Scale(dtype, ORDINAL, zeros=zeros), 0)
+    yield Choice(_windowed(Scale(dtype, ORDINAL, zeros=zeros), pairs), 0)
     halves = pairs.astype(np.float64) / 2
-    change, span = _change_and_span(np.abs(halves[1] - halves[0]), np.unique(halves))
+    change, span = _change_and_span(np.abs(halves[1] - halves[0]), distinct(halves))
     exponent = max(math.frexp(change)[1] + 1 - CHANGE_BITS, math.frexp(span)[1] + 3 - WORD_BITS)
-    yield Choice(Scale(dtype, FLOATING, exponent, zeros), 0)
+    yield Choice(_windowed(Scale(dtype, FLOATING, exponent, zeros), pairs), 0)
 
 
 def _windowed(scale: Scale, pairs: np.ndarray) -> Scale:
     """With as many bits in tails as it takes, and the words' window about the middle value."""
-    if scale.table is not None:
-        return scale
     numbers = scale.numbers(pairs)
-    ordered, shift = np.unique(numbers), 0
+    ordered, shift = distinct(numbers), 0
     if scale.kind != FLOATING and (scale.dtype.itemsize > 2 or scale.dtype.kind == "f"):
         changes = np.abs((numbers[1] - numbers[0]).astype(np.float64))
         change, span = _change_and_span(changes, ordered.astype(np.float64))
@@ -152,8 +155,8 @@ def _windowed(scale: Scale, pairs: np.ndarray) -> Scale:
 
 def _change_and_span(changes: np.ndarray, ordered: np.ndarray) -> tuple[float, float]:
     """The usual change between unequal neighbours, and the span of all but the oddest values."""
-    changes, odd = changes[changes > 0], len(ordered) // 100 + (len(ordered) > 8)
-    return float(np.median(changes)) if len(changes) else 0.0, float(
+    changes, odd = np.sort(changes[changes > 0]), len(ordered) // 100 + (len(ordered) > 8)
+    return float(changes[len(changes) // 2]) if len(changes) else 0.0, float(
         ordered[-1 - odd] - ordered[odd]
     )
 

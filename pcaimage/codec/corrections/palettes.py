@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pcaimage.codec.sampling import distinct
 from pcaimage.picture.storage import strips
 
 MOST_COLOURS = 1024
@@ -23,12 +24,11 @@ def few_keys(pixels: np.ndarray, most: int) -> np.ndarray | None:
     """The sorted keys of the colours, if there are no more than `most`."""
     if pixels.dtype != np.uint8 or pixels.shape[-1] > 4:
         return None
-    keys = np.unique(keys_of(pixels[:: max(len(pixels) // 64, 1), ::4]))  # rules a photo out
+    keys = distinct(keys_of(pixels[:: max(len(pixels) // 32, 1), ::4]))  # rules a photo out
     for rows in strips(pixels):
         if len(keys) > most:
             return None
-        found = keys_of(pixels[rows])
-        keys = np.union1d(keys, found[~np.isin(found, keys, kind="sort")])
+        keys = distinct(np.append(keys, keys_of(pixels[rows])))
     return keys if len(keys) <= most else None
 
 

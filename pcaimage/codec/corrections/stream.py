@@ -8,7 +8,7 @@ from pcaimage.codec.bitstream import packing, wire
 from pcaimage.codec.bitstream.wire import Reader, require
 from pcaimage.codec.corrections import weights
 from pcaimage.codec.corrections.kernels import bands, state
-from pcaimage.codec.corrections.kernels.state import LEAST_STATE, PAD, RUN, WORD_BITS
+from pcaimage.codec.corrections.kernels.state import LEAST_STATE, PAD, RUN
 from pcaimage.codec.corrections.kernels.symbols import code_tails
 from pcaimage.codec.corrections.taps import SHARED, Grid
 from pcaimage.codec.corrections.weights import Weights
@@ -28,8 +28,14 @@ class Setup(NamedTuple):
     top: int  # the highest word
     tolerance: int
     repeats: bool
+    predicts: bool
     base: np.ndarray | None
     skipped: np.ndarray | None
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether each band is taken about its own mean. Repeats cross bands, and so cannot be."""
+        return self.base is None and not self.repeats
 
 
 class _Coder:
@@ -47,20 +53,25 @@ class _Coder:
             setup.top,
             setup.repeats,
         )
-        self.stream = np.zeros(0, np.uint32)
+        coder["predicts"], coder["hint_share"] = (
+            setup.predicts,
+            2 + (setup.period == 3 and not setup.tolerance),
+        )
+        self.stream, self.wanted = np.zeros(0, np.uint32), self.planes
         if setup.base is not None:
             padded = self.grid.padded(self.planes)[SHARED + count :]
             padded[:, PAD:-PAD, PAD:-PAD] = setup.base
             _repeat_edges(padded)
 
-    def code(self, levels: np.ndarray, stored: Weights) -> np.ndarray:
+    def code(self, levels: np.ndarray, stored: Weights | None) -> np.ndarray:
         """Code every band, and return the words as the decoder has them."""
         grid, setup, size = self.grid, self.setup, self.grid.plane_size
         padded, across = grid.padded(self.planes), grid.width + 2 * LANES
         sums, work = np.zeros(across, np.int64), np.zeros(bands.WORK_ROWS * across, np.int32)
         none = np.zeros(setup.shape[1:], bool)
         learners = [new_record(state.BAND) for _ in range(min(grid.period, MOST_LEARNERS))]
-        table = np.stack([grid.offsets, stored.of_taps(grid)], axis=1).astype(np.int32)
+        of_taps = stored.of_taps(grid) if stored else np.zeros_like(grid.offsets)
+        table = np.stack([grid.offsets, of_taps], axis=1).astype(np.int32)
         used = table[:, 1] != 0
         used[:, : bands.LEFT_TAPS] = True
         table = np.take_along_axis(table, np.argsort(~used, kind="stable")[:, None], axis=2)
@@ -71,10 +82,18 @@ class _Coder:
             own, previous, _, _, sizes, earlier_sizes = numbers[:6]
             padded[own, :PAD] = padded[previous, PAD]
             padded[sizes, :PAD] = padded[earlier_sizes, PAD] if number else FIRST_SIZE
-            skipped = none if setup.skipped is None else setup.skipped[number]
+            skipped = none if setup.skipped is None else np.ascontiguousarray(setup.skipped[number])
             self.make_room(MOST_WORDS_EACH * none.size)
             bands.code_band(
-                self.record, record, self.stream, self.planes, table[number], skipped, sums, work
+                self.record,
+                record,
+                self.stream,
+                self.planes,
+                self.wanted,
+                np.ascontiguousarray(table[number]),
+                skipped,
+                sums,
+                work,
             )
             require(self.is_sound(), "a tile does not decode")
             grid.add_to_mean(self.planes, number)
@@ -93,14 +112,19 @@ class WordWriter(_Coder):
     def write(self, words: np.ndarray) -> np.ndarray:
         """Code words, each to within the tolerance, and return what they decode to."""
         setup, own = self.setup, self.grid.own(self.planes)
-        levels = np.zeros(len(words), np.int32)
-        if setup.base is None and not setup.repeats:
+        levels, stored = np.zeros(len(words), np.int32), None
+        if setup.has_levels:
             levels[:] = words[:, ::3, ::3].mean(axis=(1, 2))
         np.subtract(words, levels[:, None, None] if setup.base is None else setup.base, out=own)
-        _repeat_edges(self.grid.padded(self.planes)[SHARED : SHARED + len(words)])
-        stored = weights.fit(self.grid, self.planes, setup.skipped, 2 * setup.tolerance + 1)
-        self.grid.padded(self.planes)[SHARED : SHARED + len(words), -PAD:] = 0
-        self._head = wire.sized(packing.pack(levels, (1,))) + stored.to_bytes()
+        self._head = wire.sized(packing.pack(levels, (1,))) if setup.has_levels else b""
+        if setup.predicts:
+            padded = self.grid.padded(self.planes)[SHARED : SHARED + len(words)]
+            _repeat_edges(padded)
+            stored = weights.fit(self.grid, self.planes, setup.skipped, 2 * setup.tolerance + 1)
+            padded[:, -PAD:] = 0
+            self._head += stored.to_bytes()
+        if setup.repeats and setup.tolerance:  # else each value is read before it is replaced
+            self.wanted = self.planes.copy()
         self.state["writing"] = True
         return self.code(levels, stored)
 
@@ -118,9 +142,12 @@ class WordWriter(_Coder):
 
 class WordReader(_Coder):
     def read(self, reader: Reader) -> np.ndarray:
-        levels = packing.unpack(reader.sized(), self.setup.shape[:1], np.dtype(np.int32))
-        require(0 <= levels.min() <= levels.max() < 2**WORD_BITS, "a level is out of range")
-        stored, rest = Weights.read(reader, self.grid), reader.rest()
+        levels = np.zeros(self.grid.bands, np.int32)
+        if self.setup.has_levels:
+            levels = packing.unpack(reader.sized(), levels.shape, levels.dtype)
+            require(0 <= levels.min() <= levels.max() <= self.setup.top, "a level is out of range")
+        stored = Weights.read(reader, self.grid) if self.setup.predicts else None
+        rest = reader.rest()
         require(len(rest) % 4 == 0, "a tile does not decode")
         self.stream = np.frombuffer(rest, "<u4").astype(np.uint32)
         self.state["state"], self.state["count"] = LEAST_STATE, RUN

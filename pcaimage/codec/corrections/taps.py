@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pcaimage.codec.corrections.kernels.sampling import NORTH
 from pcaimage.codec.corrections.kernels.state import PAD
 from pcaimage.compiled.simd import LANES
 
@@ -16,7 +17,7 @@ _OWN = (
 _CROSS = ((0, 0), (0, -1), (-1, 0), (0, 1), (1, 0))
 _SQUARE = (*_CROSS, (-1, -1), (-1, 1), (1, -1), (1, 1))
 _EARLIER = ((*_SQUARE, (0, -2), (-2, 0)), _SQUARE[:7], _CROSS[:3], *[_CROSS[:1]] * 9)
-NORTH, SAME_PLACE = 3, len(_OWN)  # the taps from which others are measured
+SAME_PLACE = len(_OWN)  # the tap that those of earlier bands are measured from
 
 # Planes that all bands share. The bands' own follow them, and then those of the base.
 ZEROS, MEAN, FINE_MEAN, USUAL, HITS, OUTCOMES = range(6)

@@ -56,14 +56,12 @@ class Known(NamedTuple):
     def as_bands(self, pixels: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(pixels.transpose(2, 0, 1)[self.order])
 
-    def setup(
-        self, scale: Scale, tolerance: int, repeats: bool, strays: np.ndarray | None
-    ) -> Setup:
+    def setup(self, scale: Scale, tolerance: int, strays: np.ndarray | None) -> Setup:
         base = None if self.base is None else scale.words(scale.numbers(self.as_bands(self.base)))
         marks = [self.as_bands(mask) for mask in (self.masked, strays) if mask is not None]
         skipped = np.logical_or.reduce(marks) if marks else None
         shape = self.shape[2], *self.shape[:2]
-        return Setup(shape, self.period, scale.top, tolerance, repeats, base, skipped)
+        return Setup(shape, self.period, scale.top, tolerance, False, True, base, skipped)
 
     def as_pixels(self, bands: np.ndarray) -> np.ndarray:
         pixels = np.empty(self.shape, bands.dtype)
@@ -106,9 +104,11 @@ def _write_values(pixels: np.ndarray, known: Known, bound: float) -> bytes:
     scale = choosing.tightened(scale, valid)
     words, tails, unfit = choosing.to_words(scale, values, bound)
     strays = known.as_pixels(unfit) & counted if unfit.any() else None
-    repeats = known.base is None and not scale.has_tails
-    repeats = repeats and choosing.has_repeats(words, known.period, tolerance)
-    setup = known.setup(scale, tolerance, repeats, strays)
+    setup = known.setup(scale, tolerance, strays)
+    if setup.base is not None:
+        setup = setup._replace(predicts=choosing.base_falls_short(words, setup.base, tolerance))
+    elif not scale.has_tails:
+        setup = setup._replace(repeats=choosing.has_repeats(words, known.period, tolerance))
     writer = WordWriter(setup)
     decoded = writer.write(words)
     if scale.has_tails:
@@ -118,16 +118,17 @@ def _write_values(pixels: np.ndarray, known: Known, bound: float) -> bytes:
     # The bound is checked on what the decoder will give, in the page's own type.
     wrong = beyond(pixels, known.finished(scale.values(decoded, tails)), bound) & counted
     repairs = wrong if strays is None else wrong & ~strays
-    head = scale.to_bytes() + wire.numbers(2 * tolerance + repeats)
+    head = scale.to_bytes() + wire.numbers(tolerance, 2 * setup.predicts + setup.repeats)
     return head + marked_bytes(pixels, strays) + marked_bytes(pixels, repairs) + stream
 
 
 def _read_values(reader: Reader, known: Known) -> np.ndarray:
     scale = Scale.read(reader, known.dtype)
-    tolerance, repeats = divmod(reader.number(0, 2**WORD_BITS + 1), 2)
-    require(not repeats or known.base is None, "a tile does not decode")
+    tolerance, flags = reader.number(0, 2 ** (WORD_BITS - 1)), reader.number(0, 3)
+    require(not flags & 1 or known.base is None, "a tile does not decode")
     strays, repairs = (read_marked(reader, known.shape, known.dtype) for _ in range(2))
-    setup = known.setup(scale, tolerance, bool(repeats), strays[0])
+    setup = known.setup(scale, tolerance, strays[0])
+    setup = setup._replace(repeats=bool(flags & 1), predicts=bool(flags & 2))
     coder = WordReader(setup)
     words = coder.read(reader)
     tails = coder.finish(_widths(scale, words, setup) if scale.has_tails else NO_TAILS[0])

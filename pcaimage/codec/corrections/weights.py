@@ -6,12 +6,16 @@ import numpy as np
 
 from pcaimage.codec.bitstream import packing, wire
 from pcaimage.codec.bitstream.wire import Reader, require
+from pcaimage.codec.corrections.kernels.sampling import gather_rows
 from pcaimage.codec.corrections.kernels.state import PAD, WEIGHT_BITS
-from pcaimage.codec.corrections.taps import NORTH, SHARED, Grid
+from pcaimage.codec.corrections.taps import SHARED, ZEROS, Grid
+from pcaimage.codec.sampling import scattered
 
 FINER_BITS = 4  # for taps that stand alone, whose values are large
 MOST_BITS = WEIGHT_BITS - FINER_BITS
 LARGEST_WEIGHT = 2**24
+# The noise of a tap in the decoder: a share of the squared step, or of its own change if less.
+NOISE_OF_STEP, NOISE_OF_CHANGE = 0.04, 0.15
 RUNS = (1, 4, 16, 4096)
 SAMPLED_SHARE = 1 / 6
 FEWEST_SAMPLES, MOST_SAMPLES = 800, 16_000  # of one band
@@ -67,34 +71,36 @@ def _products(
     """Each band's products of taps and value over some samples, their counts, and their share."""
     top, left = min(grid.height - 1, 1), min(grid.width - 1, 1)  # borders are not yet known
     inside = (grid.height - top) * (grid.width - left)
-    count = min(int(np.clip(inside * SAMPLED_SHARE, FEWEST_SAMPLES, MOST_SAMPLES)), inside)
-    picks = (np.arange(count) + np.arange(count) ** 2 * 0.618034 % 1) * (inside / count)
-    y, x = np.divmod(picks.astype(int), grid.width - left)
+    # Under a bound the taps are noisy, and finer weights would gain little.
+    fewest = FEWEST_SAMPLES if step == 1 else max(FEWEST_SAMPLES * 16 // max(grid.bands, 16), 300)
+    wanted = inside * SAMPLED_SHARE / (1 if step == 1 else 2)
+    count = min(int(np.clip(wanted, fewest, MOST_SAMPLES)), inside)
+    y, x = np.divmod(scattered(count, inside), grid.width - left)
     y, x = y + top, x + left
-    places, padded = (y + PAD) * grid.stride + x + PAD, grid.padded(planes)
-    taps = len(grid.anchors)
-    products, counts = np.empty((grid.bands, taps + 1, taps + 1)), np.full(grid.bands, count * 1.0)
-    change = np.eye(taps + 1) - (np.append(grid.anchors, -1)[:, None] == np.arange(taps + 1))
+    places, taps = (y + PAD) * grid.stride + x + PAD, len(grid.anchors)
+    counted = np.ones((grid.bands, count), bool) if skipped is None else ~skipped[:, y, x]
+    offsets = np.column_stack([grid.offsets, (SHARED + np.arange(grid.bands)) * grid.plane_size])
+    anchors = np.where(
+        np.append(grid.anchors, -1) < 0, ZEROS, offsets[:, np.append(grid.anchors, 0)]
+    )
+    anchors, counted = np.ascontiguousarray(anchors), np.ascontiguousarray(counted)
+    products, rows = np.empty((grid.bands, taps + 1, taps + 1)), np.empty((taps + 1, count))
+    emphasis = np.empty((grid.bands, count))
     for band in range(grid.bands):
-        offsets = np.append(grid.offsets[band], (SHARED + band) * grid.plane_size)
-        rows = planes.take(offsets[:, None] + places)
-        # Busy places would outweigh calm ones, though each costs its own bits.
-        roughness = np.abs(rows[[0, 1, 4, 5, 6, 7, 8, -1]] - rows[NORTH]).sum(axis=0, dtype=float)
-        emphasis = 1 / (roughness + 0.5 * roughness.mean() + step)
-        emphasis[roughness == 0] = 0
-        if skipped is not None:
-            emphasis[skipped[band, y, x]] = 0
-        counts[band] = np.count_nonzero(emphasis)
-        weighted = rows * emphasis
-        products[band] = weighted @ weighted.T
-        # What the decoder knows of a band is off by up to half a step.
-        if step > 1:
-            noise = min(step**2 / 12, np.var(rows[-1] - rows[NORTH]) / 2) * (emphasis @ emphasis)
-            known = np.arange(taps - 9 * grid.has_base)
-            products[band, known, known] += noise
+        gather_rows(
+            planes, offsets[band], anchors[band], places, counted[band], step, emphasis[band], rows
+        )
+        np.matmul(rows, rows.T, out=products[band])
         grid.add_to_mean(planes, band)
-    padded[:SHARED] = 0
-    return change @ products @ change.T, counts, count / (grid.height * grid.width)
+    grid.padded(planes)[:SHARED] = 0
+    if step > 1:  # the decoder knows each tap only to within half a step
+        change = np.eye(taps) - (grid.anchors[:, None] == np.arange(taps))
+        change = change[:, : taps - 9 * grid.has_base]
+        noise = np.minimum(
+            step**2 * NOISE_OF_STEP * (emphasis**2).sum(axis=1), products[:, 0, 0] * NOISE_OF_CHANGE
+        )
+        products[:, :-1, :-1] += noise[:, None, None] * (change @ change.T)
+    return products, np.count_nonzero(emphasis, axis=1), count / (grid.height * grid.width)
 
 
 def _solve(

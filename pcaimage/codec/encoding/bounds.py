@@ -1,28 +1,60 @@
 """Keeps every error within a bound: corrections, over as much of a PCA picture as pays."""
 
 import math
+from contextlib import suppress
+
+import numpy as np
 
 from pcaimage.codec.bitstream.promises import Promise
+from pcaimage.codec.encoding import rate
+from pcaimage.codec.encoding.defaults import has_few_values
 from pcaimage.codec.encoding.extents import Extent
 from pcaimage.codec.encoding.groups import Group
 from pcaimage.codec.encoding.pages import PageEncoder
 from pcaimage.codec.encoding.predicted import exactly, predicted
 from pcaimage.codec.encoding.source import Source
 from pcaimage.codec.encoding.trials import Trial
+from pcaimage.codec.settings import Settings
+from pcaimage.errors import PictureError
 
 PREVIEW_STEP = 3 / 255  # of the peak: fine enough to show what fewer components give
-STEP_IN_BOUNDS = 1.0
+# Steps of the PCA picture, in bounds. It pays where it leaves few values to correct, which is where
+# its RMSE stays well under the bound. Many bands share the cost of a finer picture, so theirs can
+# be coarser.
+PICTURE_STEP, CUBE_STEP, BEST_STEPS = 0.9, 2.0, (0.9, 1.4, 2.0, 3.0, 8.0)
+PAYING_ERROR = 0.5  # in bounds
+PAYING_BITS = 0.45  # for each value
 
 
 def within_bound(group: Group, bound: float, promise: Promise | None) -> Trial:
     """`bound` is in the units of the stored samples."""
-    if not bound:
-        return exactly(group)
-    return predicted(group, bound, promise, Extent.of(group.picture, hides=False))
+    if bound < 1 and (not bound or group.picture.pixels.dtype.kind != "f"):
+        return exactly(group, promise)
+    extent, trials = Extent.of(group.picture, hides=False), []
+    with suppress(PictureError):  # the values are too far apart or too close for a PCA
+        source = Source(group.asking(Settings(max_error=bound, effort="fast")), extent)
+        encoder, unit = PageEncoder(source, None, promise, bound), bound / source.peak
+        step = unit * (PICTURE_STEP if source.is_ordinary else CUBE_STEP)
+        if group.settings.effort == "best":
+            encoder.effort = "default"
+            trials = [encoder.encode(unit * step, measure=True) for step in BEST_STEPS]
+        elif _pays(encoder, step, unit):
+            trials = [encoder.encode(step, measure=True)]
+            if not has_few_values(group.frames[0]):
+                return trials[0]
+    return min([predicted(group, bound, promise, extent), *trials], key=len)
 
 
 def corrected(source: Source, k: int, bound: float, promise: Promise | None) -> Trial:
     """With k components, coded no more finely than is of use to the corrections."""
     encoder = PageEncoder(source, k, promise, bound)
-    step = max(STEP_IN_BOUNDS * bound / source.peak, math.sqrt(encoder.truncation_error()))
-    return encoder.encode(max(step, PREVIEW_STEP), measure=True)
+    step = max(PICTURE_STEP * bound / source.peak, math.sqrt(encoder.truncation_error()))
+    return encoder.encode(step if bound else max(step, PREVIEW_STEP), measure=True)
+
+
+def _pays(encoder: PageEncoder, step: float, unit: float) -> bool:
+    if not encoder.step_range[0] < step < encoder.step_range[1]:
+        return False
+    (size,), (error,) = rate.predict(encoder, np.array([step]))
+    is_small = 8 * size < PAYING_BITS * encoder.source.picture.pixels.size
+    return bool(is_small and error < (PAYING_ERROR * unit) ** 2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pcaimage.codec.bitstream.ranges import Ranges
+from pcaimage.codec.sampling import distinct, scattered
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import release, strips
 
@@ -32,7 +33,7 @@ class Extent:
             fence, extent = columns[:2], replace(extent, stretches=columns[2])
         elif picture.pixels.dtype.kind == "f" or picture.pixels.itemsize > 2:
             sample = extent._sample(picture).ravel()
-            fence = _fence(sample[:: max(len(sample) // 9973, 1)], PRECISION_REACH)
+            fence = _fence(sample[scattered(min(len(sample), 2048), len(sample))], PRECISION_REACH)
         return extent._spanning(picture, fence)
 
     def masked(self, picture: Picture, rows: slice, columns: slice) -> np.ndarray | None:
@@ -120,7 +121,7 @@ def _fence(sample: np.ndarray, reach: float) -> np.ndarray:
     ordered = np.sort(sample[~np.isnan(sample)])
     middles = [
         (float(values[-(-(len(values) - 1) // 10)]), float(values[(len(values) - 1) * 9 // 10]))
-        for values in (ordered, np.unique(ordered))
+        for values in (ordered, distinct(ordered))
         if len(values)
     ]
     low, high = min(

@@ -63,6 +63,9 @@ class Group:
         vars(group)["picture"] = joined
         return group
 
+    def asking(self, settings: Settings) -> "Group":
+        return replace(self, settings=settings).holding(self.picture)
+
     def apart(self) -> list["Group"]:
         return [Group([frame], self.settings) for frame in self.frames]
 

@@ -15,12 +15,12 @@ from pcaimage.parallel import map_tiles
 from pcaimage.picture.storage import release
 
 
-def exactly(group: Group) -> Trial:
+def exactly(group: Group, promise: Promise | None = LOSSLESS) -> Trial:
     coded = few_colours.encode_page(group.picture) if len(group.frames) == 1 else None
     by_palette = [Trial.of(group, *coded, None, 0.0)] if coded else []
     if group.picture.pixels.dtype == bool:
         return by_palette[0]
-    return min([*by_palette, predicted(group, 0, LOSSLESS, None)], key=len)
+    return min([*by_palette, predicted(group, 0, promise, None)], key=len)
 
 
 def predicted(group: Group, bound: float, promise: Promise | None, extent: Extent | None) -> Trial:

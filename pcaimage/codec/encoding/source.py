@@ -109,7 +109,13 @@ class Source:
         """Blocks of 8x8 samples from all over the page, in units: (down, across, length)."""
         sides = self.layout.sample_shape(self.shape)[:2]
         blocks = [-(-count // MOSAIC_BLOCK) for count in self.layout.grid(self.shape)]
-        wanted = max(MOSAIC_VALUES / (MOSAIC_BLOCK**2 * self.length), 16)
+        # A bound needs only a rough idea, and a small page no time spent on it.
+        values = (
+            min(MOSAIC_VALUES, self.picture.pixels.size // 8)
+            if self.group.settings.is_bounded
+            else MOSAIC_VALUES
+        )
+        wanted = max(values / (MOSAIC_BLOCK**2 * self.length), 16)
         across = int(np.clip(np.sqrt(wanted * blocks[1] / blocks[0]), 1, min(blocks[1], wanted)))
         picks = []
         for axis, count in enumerate((min(max(int(wanted / across), 1), blocks[0]), across)):

@@ -43,6 +43,11 @@ def _gap(planes: np.ndarray, first: int, second: int) -> Vector:
     return clamped(maximum(difference, difference * -1), LARGEST_SIZE)
 
 
+@routine(inline=True)
+def _in_steps(words: int, per_step: int) -> int:
+    return (words * per_step + (1 << 31)) >> 32
+
+
 @spliced
 def _prepare_row(
     coder: Coder,
@@ -86,6 +91,7 @@ def _code_row(
     band: Band,
     stream: np.ndarray,
     planes: np.ndarray,
+    wanted: np.ndarray,
     taps: np.ndarray,
     skipped: np.ndarray,
     start: int,
@@ -98,14 +104,14 @@ def _code_row(
     for x in range(coder.width):
         place = start + x
         here, sizes, misses = place + band.own, place + band.sizes, place + band.misses
-        wanted, least = at(planes, here), -(band.level + at(planes, place + band.base))
+        least = -(band.level + at(planes, place + band.base))
         most = least + coder.top
         west, north = at(planes, here - 1), at(planes, here - down)
         size_west, size_north = at(planes, sizes - 1), at(planes, sizes - down)
         is_gap = skipped[u64(x)]
         if is_gap:
             planes[u64(here)] = within((west + north) >> 1, least, most)
-        if is_gap or (coder.repeats and code_repeat(coder, band, stream, planes, place)):
+        if is_gap or (coder.repeats and code_repeat(coder, band, stream, planes, place, wanted)):
             planes[u64(sizes)], planes[u64(misses)] = (size_west + size_north) >> 1, 0
             continue
 
@@ -146,24 +152,30 @@ def _code_row(
         by_corner = corner - at(planes, before - down - 1) + same
         by_east = at(planes, here - down + 1) - at(planes, before - down + 1) + same
         gaps = by_west - whole, by_north - whole, by_corner - whole, by_east - whole
-        inputs = inputs_at(band, planes, place, down, gaps, unit)
-        refined = guess + refinement(band, inputs, unit)
+        inputs, refined = splat(np.int32(0)), guess
+        if coder.predicts:
+            inputs = inputs_at(band, planes, place, down, gaps, unit)
+            refined += refinement(band, inputs, unit)
         refined = within(refined, least << FRACTION_BITS, most << FRACTION_BITS)
 
         centre = (refined + HALF) >> FRACTION_BITS
         fraction = 0 if tolerance else refined - (centre << FRACTION_BITS)
-        side, steps = 1 - 2 * (fraction < 0), wanted - centre
-        hint_west, hint_north = side * (by_west - centre), side * (by_north - centre)
+        steps, room = at(wanted, here) - centre, (centre - least, most - centre)
+        hint = at(planes, place + band.hits) if band.previous else FIRST_BAND
+        hint_west, hint_north = by_west - centre, by_north - centre
         if tolerance:
-            hint_west = (at(planes, misses - 1) * per_step + (1 << 31)) >> 32
-            hint_north = (at(planes, misses - down) * per_step + (1 << 31)) >> 32
+            room = _in_steps(room[0], per_step), _in_steps(room[1], per_step)
+            hint = min(room[0], FIRST_BAND)
+            if band.base:
+                hint = within(_in_steps(at(planes, place + band.misses_1), per_step), -2, 2) + 2
+            hint_west = _in_steps(at(planes, misses - 1), per_step)
+            hint_north = _in_steps(at(planes, misses - down), per_step)
             if coder.writing:
                 count = i64(np.uint32(abs(steps) + tolerance) // np.uint32(step))
                 steps = count if steps > 0 else -count
-        hint = at(planes, place + band.hits) if band.previous else FIRST_BAND
         hint = hint * (2 * REACH + 1) + within(hint_west, -REACH, REACH) + REACH
         hint = hint * (2 * REACH + 1) + within(hint_north, -REACH, REACH) + REACH
-        steps = side * code_steps(coder, stream, scale, fraction, hint, side * steps)
+        steps = code_steps(coder, stream, scale, fraction, hint, room, steps)
         steps = within(steps, -MOST_STEPS, MOST_STEPS)
 
         value = within(centre + steps * step, least, most)
@@ -171,7 +183,8 @@ def _code_row(
         planes[u64(here)], planes[u64(sizes)] = value, size
         planes[u64(misses)] = value - ((guess + HALF) >> FRACTION_BITS)
         planes[u64(place + band.hits)] = (value == by_west) + 2 * (value == by_north)
-        learn_mixing(band, inputs, ((value << FRACTION_BITS) - refined) >> unit)
+        if coder.predicts:
+            learn_mixing(band, inputs, ((value << FRACTION_BITS) - refined) >> unit)
         learn_scaling(band, clues, scale, size)
 
 
@@ -181,12 +194,13 @@ def code_band(
     bands: np.ndarray,
     stream: np.ndarray,
     planes: np.ndarray,
+    wanted: np.ndarray,
     taps: np.ndarray,
     skipped: np.ndarray,
     sums: np.ndarray,
     work: np.ndarray,
 ) -> None:
-    """`taps` holds offsets and weights. A writer's own plane holds the wanted values at first."""
+    """`taps` holds offsets and weights. `wanted` is laid out like `planes`; a reader's is idle."""
     coder, band = coders[0], bands[0]
     down, width, start = coder.stride, coder.width, PAD * coder.stride + PAD
     for y in range(coder.height):
@@ -194,7 +208,7 @@ def code_band(
             for beyond in range(PAD):
                 planes[row - 1 - beyond] = planes[row - down]
         _prepare_row(coder, band, planes, taps, start, sums, work)
-        _code_row(coder, band, stream, planes, taps, skipped[y], start, sums, work)
+        _code_row(coder, band, stream, planes, wanted, taps, skipped[y], start, sums, work)
         for row in (band.own + start, band.sizes + start):
             for beyond in range(PAD):
                 planes[row + width + beyond] = planes[row + width - 1]

@@ -28,9 +28,10 @@ from pcaimage.compiled.simd import Vector, lane, load, store, total
 LARGEST_WEIGHT = 1 << 21  # 2, with 20 fractional bits
 LARGEST_INPUT = 2047  # a typical error is scaled to about 20
 LARGEST_MISS = 32  # so that one outlier teaches little
-LEAST_ENERGY = 8000
+LEAST_ENERGY = 4000
 LOG_OF_FIVE = 594
 MOST_SCALE = (20 << LOG_BITS) - 1
+LEAST_DOUBT = 2  # in 16ths of a step
 MOST_SURPRISE = 16 << LOG_BITS
 SETTLED = 256  # samples, after which the running means move slowly
 IN_USE = np.array([0] + [-1] * 13 + [0, 0], np.int32)
@@ -100,8 +101,8 @@ def scale_from(band: Band, sizes: Vector) -> tuple[int, Vector]:
 
 @routine(inline=True)
 def learn_scaling(band: Band, clues: Vector, scale: int, size: int) -> None:
-    """A step up the likelihood of a Laplace distribution."""
-    expected = (256 + (scale & 255)) << ((scale >> LOG_BITS) - LEAST_OCTAVE)
-    surprise = min(i64(u64(size << 20) // u64(expected)), MOST_SURPRISE) - 256
-    change = (clues * surprise + 32) >> 6
+    """A step up the likelihood: Laplace's for large errors, and Poisson's where most are 0."""
+    expected = (256 + (scale & 255)) << ((scale >> LOG_BITS) - LEAST_OCTAVE)  # in 4096ths
+    ratio = i64(u64((size + LEAST_DOUBT) << 20) // u64(expected + (LEAST_DOUBT << 12)))
+    change = (clues * (min(ratio, MOST_SURPRISE) - 256) + 16) >> 5
     store(band.scaling, 0, clamped(load(band.scaling, 0) + change, LARGEST_WEIGHT))

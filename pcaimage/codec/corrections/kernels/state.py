@@ -29,7 +29,7 @@ CLASS_BITS = 2  # four classes of scale to the octave
 LEAST_OCTAVE = -4  # a mean error of 1/256 step
 SHIFTED_OCTAVE = 6  # from a mean error of 4 steps on, low bits are sent as they are
 PLAIN_CLASSES = (SHIFTED_OCTAVE - LEAST_OCTAVE) << CLASS_BITS
-FRACTIONS = 4  # classes of a prediction's distance from a whole word
+FRACTIONS = 8  # classes of a prediction's distance from a whole word
 ERROR_ROWS = PLAIN_CLASSES * FRACTIONS + (1 << CLASS_BITS)
 
 NO_REPEAT, CANDIDATES = 0, 5
@@ -39,7 +39,9 @@ SET_ROWS = ERROR_ROWS + PATTERNS * (1 + CANDIDATES)
 REACH = 3
 FIRST_BAND = 4  # stands for the hits of a band that does not exist
 HINTS = (FIRST_BAND + 1) * (2 * REACH + 1) ** 2
-ROWS = SET_ROWS + HINTS * (PLAIN_CLASSES >> CLASS_BITS)
+END_ROWS = SET_ROWS + HINTS * (PLAIN_CLASSES >> CLASS_BITS)
+ENDS = 2 * MIDDLE + 1
+ROWS = END_ROWS + (ENDS << CLASS_BITS)
 
 CODER = record_type(
     ("odds", np.int32, (ROWS, SYMBOLS)),  # cumulative, each less its symbol's number plus 1
@@ -53,11 +55,13 @@ CODER = record_type(
     ("position", np.int64),
     ("writing", np.bool_),
     ("damaged", np.bool_),
+    ("predicts", np.bool_),  # if not, the base is the only guess
     ("repeats", np.bool_),
     ("height", np.int64),
     ("width", np.int64),
     ("stride", np.int64),
     ("tolerance", np.int64),
+    ("hint_share", np.int64),  # of the odds, in quarters
     ("top", np.int64),  # the highest word
 )
 
@@ -90,7 +94,7 @@ def _first_odds() -> np.ndarray:
     classes = np.where(is_plain, rows // FRACTIONS, rows - PLAIN_CLASSES * (FRACTIONS - 1) - 4)
     scales = ((9 + 2 * (classes & 3)) << (classes >> 2))[:, None]  # in 2048ths of a step
     scales = np.where(scales < 512, (scales + 512) // 2, scales)
-    centres = np.where(is_plain, 256 * (rows % FRACTIONS), 0)[:, None]
+    centres = np.where(is_plain, 256 * (rows % FRACTIONS) - 896, 0)[:, None]
     distances = 2048 * (np.arange(ESCAPE) - MIDDLE) - centres
     bell = (10 * scales**2 << 15) // (10 * scales**2 + distances**2)
     weights[:ERROR_ROWS, :ESCAPE] = bell**4 >> 30

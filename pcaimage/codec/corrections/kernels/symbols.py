@@ -97,8 +97,13 @@ def code_symbol(coder: Coder, stream: np.ndarray, row: int, other: int, symbol: 
     if not coder.uses[u64(other)]:  # a hint's row starts as a copy
         store(second, 0, load(first, 0))
         store(second, LANES, load(first, LANES))
-    low = ((load(first, 0) + load(second, 0) * 3) >> 2) + lanes + 1
-    high = ((load(first, LANES) + load(second, LANES) * 3) >> 2) + lanes + (LANES + 1)
+    share = coder.hint_share
+    low = ((load(first, 0) * (4 - share) + load(second, 0) * share) >> 2) + lanes + 1
+    high = (
+        ((load(first, LANES) * (4 - share) + load(second, LANES) * share) >> 2)
+        + lanes
+        + (LANES + 1)
+    )
     if not coder.writing:
         slot = coder.state & (CERTAIN - 1)
         symbol = count_at_most(low, slot) + count_at_most(high, slot)

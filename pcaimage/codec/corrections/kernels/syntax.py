@@ -5,6 +5,8 @@ import numpy as np
 from pcaimage.codec.corrections.kernels.state import (
     CANDIDATES,
     CLASS_BITS,
+    END_ROWS,
+    ENDS,
     ERROR_ROWS,
     ESCAPE,
     FRACTIONS,
@@ -21,17 +23,16 @@ from pcaimage.codec.corrections.kernels.state import (
     Coder,
 )
 from pcaimage.codec.corrections.kernels.symbols import code_bits, code_symbol, code_wide
-from pcaimage.codec.corrections.kernels.vectors import at, lanes_of
+from pcaimage.codec.corrections.kernels.vectors import at
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64, u64
-from pcaimage.compiled.simd import lane
 
 LONGEST_ESCAPE = 28  # bits
 
 
 @routine()
 def code_repeat(
-    coder: Coder, band: Band, stream: np.ndarray, planes: np.ndarray, place: int
+    coder: Coder, band: Band, stream: np.ndarray, planes: np.ndarray, place: int, wanted: np.ndarray
 ) -> int:
     """Code which neighbour, if any, the sample repeats, and put that in its place."""
     down, here, frame = coder.stride, place + band.own, place + band.frame
@@ -39,23 +40,27 @@ def code_repeat(
     corner, east = at(planes, here - down - 1), at(planes, here - down + 1)
     pattern = (west == corner) + 2 * (north == corner) + 4 * (north == east) + 8 * (west == north)
     pattern += 16 * (west == at(planes, here - 2)) + 32 * (north == at(planes, here - 2 * down))
-    earlier = west
     if band.frame:
-        earlier = at(planes, frame)
         pattern += 64 * (west == at(planes, frame - 1)) + 128 * (north == at(planes, frame - down))
     last = at(planes, place + band.outcomes)
     if not pattern and last == NO_REPEAT:
         return NO_REPEAT
-    candidates, outcome = lanes_of((0, earlier, west, north, east, corner)), NO_REPEAT
+    earlier, outcome = frame if band.frame else here - 1, NO_REPEAT
+    sources = here, earlier, here - 1, here - down, here - down + 1, here - down - 1
     if coder.writing:
-        for number in range(CANDIDATES, 0, -1):
-            if abs(lane(candidates, number) - at(planes, here)) <= coder.tolerance:
+        # With a tolerance, a repeat by chance would cost more than it saves.
+        value = at(wanted, here)
+        is_flat = value == at(wanted, here - 1) == at(wanted, here - down) or (
+            value == at(wanted, earlier) and at(wanted, here - 1) == at(wanted, earlier - 1)
+        )
+        for number in range(CANDIDATES if is_flat or not coder.tolerance else 0, 0, -1):
+            if abs(at(planes, sources[number]) - value) <= coder.tolerance:
                 outcome = number
     row = ERROR_ROWS + last * PATTERNS + pattern
     outcome = code_symbol(coder, stream, row, row, outcome)
     if outcome > CANDIDATES:
         coder.damaged, outcome = True, NO_REPEAT
-    planes[u64(here)], planes[u64(place + band.outcomes)] = lane(candidates, outcome), outcome
+    planes[u64(here)], planes[u64(place + band.outcomes)] = at(planes, sources[outcome]), outcome
     return outcome
 
 
@@ -71,15 +76,26 @@ def _code_escape(coder: Coder, stream: np.ndarray, value: int) -> int:
 
 @routine(inline=True)
 def code_steps(
-    coder: Coder, stream: np.ndarray, scale: int, fraction: int, hint: int, steps: int
+    coder: Coder,
+    stream: np.ndarray,
+    scale: int,
+    fraction: int,
+    hint: int,
+    room: tuple[int, int],
+    steps: int,
 ) -> int:
     """Code a whole number of steps, whose mean size in 16ths has the logarithm `scale`."""
     kind = (scale >> (LOG_BITS - CLASS_BITS)) - (LEAST_OCTAVE << CLASS_BITS)
     shift = max((scale >> LOG_BITS) - SHIFTED_OCTAVE + 1, 0)
-    row = kind * FRACTIONS + min((abs(fraction) + 1) >> 1, FRACTIONS - 1)
+    row = kind * FRACTIONS + ((fraction + 8) >> 1)
     other = SET_ROWS + (kind >> CLASS_BITS) * HINTS + hint
     if shift:
-        row = other = PLAIN_CLASSES * FRACTIONS + (kind & ((1 << CLASS_BITS) - 1))
+        # Near either end of the range, errors are lopsided.
+        octave, below, above = kind & ((1 << CLASS_BITS) - 1), room[0] >> shift, room[1] >> shift
+        row = PLAIN_CLASSES * FRACTIONS + octave
+        other = (
+            END_ROWS + octave * ENDS + (below if below < MIDDLE else MIDDLE + min(above, MIDDLE))
+        )
     half = (1 << shift) >> 1
     high = (steps + half) >> shift
     symbol = code_symbol(
