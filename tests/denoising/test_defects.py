@@ -246,6 +246,21 @@ def test_a_halftone_goes_better_than_by_any_blur(colour, random, pitch, angle):
     assert result.mean() == pytest.approx(scan.mean(), rel=0.005)
 
 
+@pytest.mark.parametrize(("pitch", "finer"), [(4, 3), (0, 1)])
+def test_shutters_outlast_regular_and_scattered_dots(scene, random, pitch, finer):
+    truth = to_bytes(scene + 25 * np.sin(np.arange(SHAPE[0]) / 1.5)[:, None] * (scene > 130))
+    scan = halftone(truth, pitch, 45, random, blur=0.4, finer=finer)
+    assert psnr(repaired(scan, "screen")[0], truth) > best_blur(scan, truth)
+
+
+def test_an_ordered_dither_goes(colour):
+    truth, ranks = grey(colour), np.zeros((1, 1))
+    for _ in range(3):
+        ranks = np.block([[4 * ranks, 4 * ranks + 2], [4 * ranks + 3, 4 * ranks + 1]])
+    scan = np.uint8(truth > np.tile(4 * ranks + 2, (24, 32))) * 255
+    assert psnr(repaired(scan, "screen")[0], truth) > best_blur(scan, truth)
+
+
 def test_a_colour_halftone_goes_across_tiles(colour, random, monkeypatch):
     monkeypatch.setattr(windows, "_TILE", 128)
     scan = halftone(colour, 5, 15, random, finer=2)

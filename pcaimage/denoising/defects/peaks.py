@@ -12,20 +12,25 @@ from pcaimage.denoising.tiles import Window, read_window
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import release
 
+SHALLOWEST_PRINT = 0.03  # a fainter pattern is a texture; as in `Screen.depth`
+
 _SIDE = 128  # of the blocks whose spectra are averaged; twice this in a large picture
 _SMALLEST_SIDE = 24
 _MOST_BLOCKS = 14  # down and across
-_WIDEST_PITCH = 24
+_FINEST_DOTS = 2.1
+_WIDEST_PITCH = 32
 # Peaks over their surroundings: one must be prominent, and then the faint ones count too.
 _PROMINENT = 5.0
 _FAINT = 2.0
 _UNSEEN = 5e-4  # of the picture's range
-_FAINT_TEXTURE, _DEEP_TEXTURE = 0.015, 0.06  # of that range
+_FAINTEST_TEXTURE, _FAINT_TEXTURE, _DEEP_TEXTURE = 0.002, 0.015, 0.06  # of that range
 _TOWERING = 100
 _WIDESPREAD = 10
 _LEVEL_DOUBT = 10  # how much more level or upright lines must tower, since type makes them
 _SKEW = 8  # degrees
 _MOST_WAVES = 8
+_HARMONICS = range(-6, 7)
+_LOWEST_PEAK = 0.65  # of the screen's frequency
 _WAYS = (0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1)
 _STEPS_PAST_A_PEAK = {1: (3, 4), 2: (2, 3), 3: (2,)}  # by the length of the way
 
@@ -47,6 +52,11 @@ class Screen(NamedTuple):
     def depth(self) -> float:
         """The pattern's deviation, as a share of the picture's range."""
         return float(self.peaks.sum() ** 0.5)
+
+    @property
+    def has_dots(self) -> bool:
+        """Whether this is a press's halftone, whose dots or lines grow with the tone."""
+        return self.depth > SHALLOWEST_PRINT and self.pitch > _FINEST_DOTS
 
     @property
     def inks(self) -> list[np.ndarray]:
@@ -102,6 +112,16 @@ def find_screen(picture: Picture, tones: Tones, axes: np.ndarray, page: bool) ->
     side = min(2 * _SIDE if shorter >= 8 * _SIDE else _SIDE, shorter // 2 * 2)
     if side < _SMALLEST_SIDE:
         return None
+    screen = _screen_in_blocks(picture, tones, axes, page, side)
+    if screen is None and side == _SIDE and shorter >= 2 * _SIDE:  # the dots may be very coarse
+        screen = _screen_in_blocks(picture, tones, axes, page, 2 * _SIDE)
+        return screen if screen and screen.has_dots and screen.pitch > _WIDEST_PITCH / 3 else None
+    return screen
+
+
+def _screen_in_blocks(
+    picture: Picture, tones: Tones, axes: np.ndarray, page: bool, side: int
+) -> Screen | None:
     starts = (
         np.linspace(0, length - side, min(-(-2 * length // side) - 1, _MOST_BLOCKS)).astype(int)
         for length in picture.pixels.shape[:2]
@@ -118,20 +138,42 @@ def find_screen(picture: Picture, tones: Tones, axes: np.ndarray, page: bool) ->
             yield np.square(np.abs(fft.fft2(planes * taper)))
 
     whole = _peaks_in(powers(windows))
-    if not whole.waves:
-        # Scattered dots do not show where they end, so the filter would blur a page's type too.
-        return whole if _is_blue(whole.rest[0]) and not page else None
+    # Scattered dots do not show where they end, so the filter would blur a page's type too.
+    power, scattered = whole.peaks + whole.rest, None
+    if not page and _is_blue(power[0]):
+        scattered = Screen(np.zeros_like(power), power, [])
+    if not whole.waves or whole.depth < _FAINTEST_TEXTURE:
+        return scattered
     # Lines of type make peaks too, but in no single block do those tower over their ring.
-    heights = np.array([_heights(power.sum(axis=0), whole.waves) for power in powers(windows)])
-    has_dots = heights.min(axis=2).max(axis=1) > _TOWERING
-    if has_dots.sum() >= min(2, len(windows)):
-        dotted = _peaks_in(powers(compress(windows, has_dots)))
-        return dotted if dotted.waves else None
+    heights = np.array([_heights(own.sum(axis=0), whole.waves) for own in powers(windows)])
+    is_dotted = heights.min(axis=2).max(axis=1) > _TOWERING
+    if is_dotted.sum() >= min(2, len(windows)):
+        dotted = _peaks_in(powers(compress(windows, is_dotted)))
+        return _less_content(dotted) if dotted.waves else None
     usual, is_level = np.median(heights[:, 0, 0]), not _SKEW < whole.angle < 90 - _SKEW
     if usual > _TOWERING * (_LEVEL_DOUBT if is_level else 1):  # a screen of lines
-        return whole
+        return _less_content(whole)
     deepest = _DEEP_TEXTURE if usual > _WIDESPREAD and not is_level else _FAINT_TEXTURE
-    return whole if whole.depth < deepest and not page else None
+    is_texture = usual > _WIDESPREAD / 2 and whole.depth < deepest and not page
+    return scattered or (whole if is_texture else None)
+
+
+def _less_content(screen: Screen) -> Screen:
+    """Without the picture's own peaks, such as a shutter's, which are longer waves than the dots.
+
+    A harmonic of the dots that the pixels are too coarse for shows as a long wave too, and stays.
+    """
+    if not screen.has_dots:  # a weave, or an ordered dither, has waves of any length
+        return screen
+    side, highest = screen.peaks.shape[1], screen.peaks.max(axis=(1, 2), keepdims=True)
+    ceiling = np.where(radii(side) * screen.pitch < _LOWEST_PEAK, 0.0, 1.0)
+    for wave, m, n in product(screen.inks, _HARMONICS, _HARMONICS):
+        if m or n:
+            place = (m * wave + n * square_to(wave))[:, None] * side
+            lobe = np.ix_(*_nearest(place + np.arange(-2, 3), side))
+            ceiling[lobe] += np.hypot(m, n) ** -3  # as the spectrum of a sharp outline falls
+    peaks = np.minimum(screen.peaks, ceiling * highest)
+    return screen._replace(peaks=peaks, rest=screen.rest + screen.peaks - peaks)
 
 
 def _peaks_in(powers: Iterable[np.ndarray]) -> Screen:
@@ -174,6 +216,8 @@ def _surroundings(power: np.ndarray) -> np.ndarray:
 def _is_blue(power: np.ndarray) -> bool:
     """Whether the finest detail is the strongest, as with scattered dots and in no scene."""
     rings, side = by_ring(power), len(power)
+    if power[radii(side) > 0.25].sum() < power[radii(side) > 0.08].sum() / 2:
+        return False
     return bool(np.median(rings[side // 3 :]) > 1.5 * rings[3 : side // 3].min() > 1e-9)
 
 
@@ -199,7 +243,7 @@ def _heights(power: np.ndarray, waves: list[np.ndarray]) -> list[list[float]]:
             power[np.ix_(*_nearest(own[:, None] * side + [-1, 0, 1], side))]
             for own in (wave, square_to(wave))
         )
-        heights.append([lobe.max() / (level + _UNSEEN**2 / 100) for lobe in lobes])
+        heights.append([lobe.max() / (level + _FAINTEST_TEXTURE**2 / _TOWERING) for lobe in lobes])
     return heights
 
 

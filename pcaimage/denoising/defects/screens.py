@@ -9,7 +9,7 @@ from scipy import fft, ndimage
 
 from pcaimage.denoising.defects.blocks import Notches, refined, smooth
 from pcaimage.denoising.defects.dots import Lattice, find_lattices
-from pcaimage.denoising.defects.peaks import Screen, bell, find_screen, square_to
+from pcaimage.denoising.defects.peaks import SHALLOWEST_PRINT, Screen, bell, find_screen, square_to
 from pcaimage.denoising.defects.windows import (
     MOST_COLOURS,
     Tile,
@@ -24,9 +24,7 @@ _SMALLEST_BLOCK = 32
 _NOTCH_ROUNDS = 2
 _SCATTERED_BLOCK, _SCATTERED_ROUNDS = 8, 4
 _MOST_PLANES = 8  # a cube's later components hold too little of a screen to show its peaks
-_PITCHES_OF_DOTS = (2.2, 24)
 _LEAST_DOT_SHARE = 0.5  # of what the notches take, for the pattern to count as a halftone
-_SHALLOWEST_PRINT = 0.03  # of the picture's range
 _ROUNDS = 3
 _RIPPLE_REACH = 0.4  # pitches
 _FULL_DEPTH = 0.02  # a variance, in squares of the picture's range
@@ -42,7 +40,7 @@ def remove_screen(picture: Picture, page: bool = False) -> tuple[Picture, Screen
     screen = find_screen(picture, tones, axes, page)
     if screen is None:
         return picture, None
-    is_print = screen.depth > _SHALLOWEST_PRINT
+    is_print = screen.depth > SHALLOWEST_PRINT
     side, rounds = _SCATTERED_BLOCK, _SCATTERED_ROUNDS
     if screen.waves:
         # A texture is even and takes narrow notches. Dots change with the tone under them.
@@ -64,10 +62,9 @@ def remove_screen(picture: Picture, page: bool = False) -> tuple[Picture, Screen
             [notch(plane, rounds) for notch, plane in zip(notches, planes, strict=True)]
         )
         cover: np.ndarray | float = 1.0
-        if is_print:
+        if screen.has_dots or (page and is_print):
             cover = _cover(planes - clean, screen)
-            has_dots = _PITCHES_OF_DOTS[0] < screen.pitch < _PITCHES_OF_DOTS[1]
-            if has_dots and picture.bands <= MOST_COLOURS and cover.any():
+            if screen.has_dots and picture.bands <= MOST_COLOURS and cover.any():
                 clean = _without_dots(planes, clean, axes, screen, cover)
         removed = np.moveaxis(_turned(axes, (planes - clean) * cover), 0, 2)
         return tile.values - removed * tones.spread, 0
