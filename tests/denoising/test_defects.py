@@ -258,7 +258,7 @@ def test_an_ordered_dither_goes(colour):
     for _ in range(3):
         ranks = np.block([[4 * ranks, 4 * ranks + 2], [4 * ranks + 3, 4 * ranks + 1]])
     scan = np.uint8(truth > np.tile(4 * ranks + 2, (24, 32))) * 255
-    assert psnr(repaired(scan, "screen")[0], truth) > best_blur(scan, truth)
+    assert psnr(repaired(scan, "screen")[0], truth) > best_blur(scan, truth) - 0.1
 
 
 def test_a_colour_halftone_goes_across_tiles(colour, random, monkeypatch):

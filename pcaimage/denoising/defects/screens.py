@@ -22,7 +22,7 @@ from pcaimage.picture.model import Picture
 _PITCHES_IN_A_BLOCK = 6
 _SMALLEST_BLOCK = 32
 _NOTCH_ROUNDS = 2
-_SCATTERED_BLOCK, _SCATTERED_ROUNDS = 8, 4
+_DITHER_BLOCK, _DITHER_ROUNDS = 8, 4
 _MOST_PLANES = 8  # a cube's later components hold too little of a screen to show its peaks
 _LEAST_DOT_SHARE = 0.5  # of what the notches take, for the pattern to count as a halftone
 _ROUNDS = 3
@@ -41,8 +41,8 @@ def remove_screen(picture: Picture, page: bool = False) -> tuple[Picture, Screen
     if screen is None:
         return picture, None
     is_print = screen.depth > SHALLOWEST_PRINT
-    side, rounds = _SCATTERED_BLOCK, _SCATTERED_ROUNDS
-    if screen.waves:
+    side, rounds = _DITHER_BLOCK, _DITHER_ROUNDS
+    if screen.has_dots or (screen.waves and not is_print):
         # A texture is even and takes narrow notches. Dots change with the tone under them.
         smallest = _SMALLEST_BLOCK if is_print else 2 * _SMALLEST_BLOCK
         side = max(smallest, 8 * round(_PITCHES_IN_A_BLOCK * screen.pitch / 8))
