@@ -17,7 +17,6 @@ from scipy.stats import rankdata
 from skimage.metrics import peak_signal_noise_ratio
 
 import pcaimage
-from benchmarks.denoising import centre, to_bytes
 from pcaimage import parallel
 from pcaimage.denoising.defects.repair import remove_defects
 from pcaimage.picture.model import Picture
@@ -28,11 +27,17 @@ def psnr(result, truth):
         return peak_signal_noise_ratio(np.float64(truth), np.float64(result), data_range=255)
 
 
+def to_bytes(values):
+    return np.uint8(np.rint(values).clip(0, 255))
+
+
 def grey(photo):
     return np.asarray(Image.fromarray(photo).convert("L"))
 
 
-middle = partial(centre, side=320)
+def middle(photo, side=320):
+    top, left = ((length - side) // 2 for length in photo.shape[:2])
+    return photo[top : top + side, left : left + side]
 
 
 def salted(picture, share, random, whole_pixels=False, ends=(0, 255)):
@@ -136,7 +141,7 @@ def stripes(photos, random):
 
 def halftones(photos, random):
     print("| Halftone | pcaimage | Best blur | Gain | Worst |")
-    greys, colours = [middle(grey(own)) for own in photos], [centre(own, 256) for own in photos]
+    greys, colours = [middle(grey(own)) for own in photos], [middle(own, 256) for own in photos]
     for name, pictures, pitch, angle, more in [
         ("3.6 pixels, 45 degrees", greys, 3.6, 45, {"blur": 0.5}),
         ("5.3 pixels, 22 degrees", greys, 5.3, 22, {}),
