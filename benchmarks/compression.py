@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import pcaimage
 from pcaimage import metrics, parallel
-from pcaimage.codec.settings import EFFORTS
+from pcaimage.checks import EFFORTS
 from pcaimage.pca.layouts import Layout
 
 ROOT = Path(__file__).parents[1]

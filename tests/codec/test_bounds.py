@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -46,6 +46,7 @@ def errors(original, decoded):
 
 
 @given(ARRAYS)
+@example((np.array([[-0.0, -0.0, 4.1e16, -0.0]], "f4"), 0))
 def test_every_bit_comes_back(case):
     array = case[0]
     assert decompress(compress(array, lossless=True)).tobytes() == array.tobytes()

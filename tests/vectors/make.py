@@ -71,7 +71,7 @@ def vectors():
 def format_2(photo, cube, terrain):
     eye, rng = photo[90:115, 185:222], np.random.default_rng(2)
     grey = eye[..., 1]
-    field = (grey - 100 + rng.normal(0, 3, grey.shape)).astype(np.float32)
+    field = (grey - 100.0 + rng.normal(0, 3, grey.shape)).astype(np.float32)
     odd = field.copy()
     odd[2, 3:7] = -3.4e38, -0.0, 1e-30, np.nan
     floats = [odd, np.exp(field / 3), field.astype("f8"), grey / np.float32(255), grey / 4]

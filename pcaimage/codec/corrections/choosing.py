@@ -12,10 +12,10 @@ from pcaimage.codec.corrections.scales import FLOATING, MOST_ENTRIES, ORDINAL, T
 from pcaimage.codec.sampling import distinct, scattered
 from pcaimage.metrics.errors import beyond, distances
 
-FEWEST_PAIRS, MOST_PAIRS = 1024, 4096
+FEWEST_RUNS, MOST_RUNS = 768, 3072  # of three values in a row, which are the sample
 CHANGE_BITS = 11  # words differ from their neighbours by about this many bits, at most
 FINE_BITS = 8  # a bound spans about 2^8 words, so that rounding takes little of it
-TABLE_PENALTY = 0.3  # bits a value: places in a table are less regular than the values
+PENALTIES = {TABLE: 0.3, ORDINAL: 0.5}  # in bits: such words are less regular than the values
 REPEATS_OVER_NEAR_MISSES = 8
 MOST_MISSES = 0.1
 LEAST_REPEATS = 0.01
@@ -34,16 +34,16 @@ class Words(NamedTuple):
 
 def choose(valid: np.ndarray, bound: float) -> Choice:
     """For the values that count, in reading order."""
-    count = min(int(np.clip(len(valid) // 128, FEWEST_PAIRS, MOST_PAIRS)), len(valid))
+    count = min(int(np.clip(len(valid) // 128, FEWEST_RUNS, MOST_RUNS)), len(valid))
     starts = scattered(count, len(valid))
-    pairs = valid[np.minimum(starts + np.arange(2)[:, None], len(valid) - 1)]
+    runs = valid[np.minimum(starts + np.arange(3)[:, None], len(valid) - 1)]
     options = [
         Choice(scale, 0 if scale.has_tails else min(tolerance, 2 ** (WORD_BITS - 1)))
-        for scale, tolerance in _candidates(pairs, valid, bound)
+        for scale, tolerance in _candidates(runs, valid, bound)
     ]
     if len(options) == 1:
         return options[0]
-    return min(options, key=lambda option: _cost(option, pairs, bound, len(valid)))
+    return min(options, key=lambda option: _cost(option, runs, bound, len(valid)))
 
 
 def to_words(scale: Scale, values: np.ndarray, bound: float) -> Words:
@@ -84,34 +84,34 @@ def base_falls_short(words: np.ndarray, base: np.ndarray, tolerance: int) -> boo
     return not tolerance or bool(misses.mean() > MOST_MISSES)
 
 
-def _candidates(pairs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
-    dtype, values = pairs.dtype, distinct(pairs)
+def _candidates(runs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
+    dtype, values = runs.dtype, distinct(runs)
     if dtype.kind == "f":
-        yield from _for_floats(pairs, values, bound)
+        yield from _for_floats(runs, values, bound)
     else:
-        yield from _for_integers(pairs, valid, bound)
+        yield from _for_integers(runs, valid, bound)
     gaps = np.sort(distances(values[1:], values[:-1]))
     is_sparse = len(gaps) and float(gaps[len(gaps) // 2]) > max(bound, dtype.kind != "f")
-    if is_sparse and len(values) < 0.995 * pairs.size:
+    if is_sparse and len(values) < 0.995 * runs.size:
         table = distinct(valid) + dtype.type(0)  # -0.0 becomes 0.0
         if len(table) <= MOST_ENTRIES:
             yield Choice(Scale(dtype, TABLE, top=len(table) - 1, table=table), 0)
 
 
-def _for_integers(pairs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
+def _for_integers(runs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
     """Coarser words are tried only while the finer ones would need tails."""
-    width, whole = 8 * pairs.itemsize, int(bound)
+    width, whole = 8 * runs.itemsize, int(bound)
     exponent = min(_low_zeros(valid), width - 1)
-    scale = _windowed(Scale(pairs.dtype, exponent=exponent), pairs)
+    scale = _windowed(Scale(runs.dtype, exponent=exponent), runs)
     yield Choice(scale, whole >> exponent)
     for spare in FINE_BITS, 1:
         if scale.shift and exponent < (coarser := min(whole.bit_length() - spare, width - 1)):
-            scale = _windowed(Scale(pairs.dtype, exponent=coarser), pairs)
+            scale = _windowed(Scale(runs.dtype, exponent=coarser), runs)
             yield Choice(scale, (whole + 1 >> coarser) - 1)
 
 
-def _for_floats(pairs: np.ndarray, values: np.ndarray, bound: float) -> Iterator[Choice]:
-    dtype, precision = pairs.dtype, np.finfo(pairs.dtype).nmant + 1
+def _for_floats(runs: np.ndarray, values: np.ndarray, bound: float) -> Iterator[Choice]:
+    dtype, precision = runs.dtype, np.finfo(runs.dtype).nmant + 1
     fractions, exponents = np.frexp(values[values != 0].astype(np.float64))
     mantissas = np.ldexp(np.abs(fractions), 53).astype(np.int64)
     lowest_bits = exponents - 54 + np.frexp(mantissas & -mantissas)[1]
@@ -122,30 +122,28 @@ def _for_floats(pairs: np.ndarray, values: np.ndarray, bound: float) -> Iterator
         largest = int(np.sort(exponents)[len(exponents) * 99 // 100]) if len(exponents) else 0
         # Below the floats' own spacing, decoded values would be rounded again.
         finest = min(max(coarsest - FINE_BITS, largest - precision), coarsest)
-        scale = _windowed(Scale(dtype, exponent=finest), pairs)
-        scale = _windowed(Scale(dtype, exponent=coarsest), pairs) if scale.shift else scale
+        scale = _windowed(Scale(dtype, exponent=finest), runs)
+        scale = _windowed(Scale(dtype, exponent=coarsest), runs) if scale.shift else scale
         yield Choice(scale, math.floor(math.ldexp(bound, -scale.exponent) - 0.5))
         if lattice < finest:  # else the bound is hardly wider than the values' own spacing
             return
-    whole = _windowed(Scale(dtype, exponent=lattice), pairs)
+    whole = _windowed(Scale(dtype, exponent=lattice), runs)
     yield Choice(whole, int(math.ldexp(bound, -lattice)) if bound else 0)
     if bound and not whole.has_tails:
         return
-    zeros = min(_low_zeros(pairs.view(f"u{pairs.itemsize}")), precision - 1)
-    yield Choice(_windowed(Scale(dtype, ORDINAL, zeros=zeros), pairs), 0)
-    halves = pairs.astype(np.float64) / 2
-    change, span = _change_and_span(np.abs(halves[1] - halves[0]), distinct(halves))
-    exponent = max(math.frexp(change)[1] + 1 - CHANGE_BITS, math.frexp(span)[1] + 3 - WORD_BITS)
-    yield Choice(_windowed(Scale(dtype, FLOATING, exponent, zeros), pairs), 0)
+    zeros = min(_low_zeros(runs.view(f"u{runs.itemsize}")), precision - 1)
+    yield Choice(_windowed(Scale(dtype, ORDINAL, zeros=zeros), runs), 0)
+    change, span = _change_and_span(runs.astype(np.float64) / 4)
+    exponent = max(math.frexp(change)[1] + 2 - CHANGE_BITS, math.frexp(span)[1] + 4 - WORD_BITS)
+    yield Choice(_windowed(Scale(dtype, FLOATING, exponent, zeros), runs), 0)
 
 
-def _windowed(scale: Scale, pairs: np.ndarray) -> Scale:
+def _windowed(scale: Scale, runs: np.ndarray) -> Scale:
     """With as many bits in tails as it takes, and the words' window about the middle value."""
-    numbers = scale.numbers(pairs)
+    numbers = scale.numbers(runs)
     ordered, shift = distinct(numbers), 0
     if scale.kind != FLOATING and (scale.dtype.itemsize > 2 or scale.dtype.kind == "f"):
-        changes = np.abs((numbers[1] - numbers[0]).astype(np.float64))
-        change, span = _change_and_span(changes, ordered.astype(np.float64))
+        change, span = _change_and_span(numbers.astype(np.float64))
         # Tails keep a bounded tile exact, so they are worth their bits only where words would fail.
         shift = max(math.frexp(change)[1] - CHANGE_BITS - 4, math.frexp(span)[1] + 2 - WORD_BITS, 0)
     half = min(1 << (WORD_BITS - 1 + shift), 1 << 62)
@@ -153,23 +151,25 @@ def _windowed(scale: Scale, pairs: np.ndarray) -> Scale:
     return replace(scale, origin=origin, shift=shift, top=(2 * half - 1) >> shift)
 
 
-def _change_and_span(changes: np.ndarray, ordered: np.ndarray) -> tuple[float, float]:
-    """The usual change between unequal neighbours, and the span of all but the oddest values."""
+def _change_and_span(runs: np.ndarray) -> tuple[float, float]:
+    """How far a straight line usually misses, and the span of all but the oddest values."""
+    changes, ordered = np.abs(np.diff(runs, 2, axis=0)[0]), distinct(runs)
     changes, odd = np.sort(changes[changes > 0]), len(ordered) // 100 + (len(ordered) > 8)
-    return float(changes[len(changes) // 2]) if len(changes) else 0.0, float(
-        ordered[-1 - odd] - ordered[odd]
-    )
+    change = changes[len(changes) // 2] if len(changes) else 0
+    return float(change), float(ordered[-1 - odd] - ordered[odd])
 
 
-def _cost(choice: Choice, pairs: np.ndarray, bound: float, count: int) -> float:
+def _cost(choice: Choice, runs: np.ndarray, bound: float, count: int) -> float:
     """Roughly the bits for each value."""
     scale, tolerance = choice
-    words, _, strays = to_words(scale, pairs, bound)
+    words, _, strays = to_words(scale, runs, bound)
     bits = np.log2(1 + 2 * np.abs(words[1] - words[0]) / (2 * tolerance + 1)) + scale.widths(
         words[0]
     )
-    cost = float(np.where(strays.any(axis=0), 8 * pairs.itemsize + 4, bits).mean())
-    return cost + (scale.kind == TABLE) * (TABLE_PENALTY + 8 * len(scale.to_bytes()) / count)
+    cost = float(np.where(strays.any(axis=0), 8 * runs.itemsize + 4, bits).mean())
+    if scale.kind == TABLE:
+        cost += 8 * len(scale.to_bytes()) / count
+    return cost + PENALTIES.get(scale.kind, 0)
 
 
 def _low_zeros(values: np.ndarray) -> int:

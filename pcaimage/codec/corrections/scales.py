@@ -17,6 +17,7 @@ ORDINAL = 1  # it is a float's place among all floats
 FLOATING = 2  # it counts 2^exponent, and the tail is the rest of the float's mantissa
 TABLE = 3  # it is a place in a table of values
 MOST_ENTRIES = 2**16
+MOST_SHIFT = 62
 LARGEST_NUMBER = 2.0**62
 NO_TAILS = np.zeros(0, np.uint8), np.zeros(0, np.int64)
 
@@ -114,7 +115,7 @@ class Scale:
             return cls(dtype, kind, top=top, table=table)
         width = 8 * dtype.itemsize
         exponent, zeros = reader.signed(1100), reader.number(0, width - 1)
-        shift, origin = reader.number(0, 0 if kind == FLOATING else width - 1), reader.sized()
+        shift, origin = reader.number(0, 0 if kind == FLOATING else MOST_SHIFT), reader.sized()
         fits = dtype.kind == "f" or (kind == FIXED and 0 <= exponent < width)
         require(fits and len(origin) <= 8, "the scale of its samples is out of range")
         lowest = int.from_bytes(bytes(origin).ljust(8, b"\0"), "little", signed=True)
