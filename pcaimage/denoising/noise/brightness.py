@@ -15,6 +15,7 @@ from pcaimage.denoising.noise.white import UNCLIPPED, Bounds, shown_variance
 CELL = 8
 _MOST_BLOCKS = 768
 _ORDER = np.add(*np.mgrid[:CELL, :CELL]).reshape(-1, 1)
+_COSINES = cosine_transform(np.eye(CELL**2, dtype=np.float32).reshape(-1, CELL, CELL))
 # Coarse, middle, fine and finest detail.
 _BANDS = ((_ORDER >= [1, 3, 7, 10]) & (_ORDER <= [2, 6, 9, 14])).astype(np.float32)
 _BANDS /= _BANDS.sum(axis=0)
@@ -61,7 +62,8 @@ def describe_cells(sample: Sample, mix: np.ndarray, bounds: Bounds = UNCLIPPED) 
     share = np.ones(len(cells)) if sample.valid.all() else means(sample.valid)
     if bounds != UNCLIPPED:
         share *= shown_variance(means((sample.blocks != bounds[0]) & (sample.blocks != bounds[1])))
-    power = np.square(cosine_transform((cells - cells[:, :1]).reshape(-1, CELL, CELL))) @ _BANDS
+    detail = (cells - cells[:, :1]).astype(np.float32)
+    power = (np.square(detail @ _COSINES) @ _BANDS).astype(float)
     usable = np.flatnonzero((power[:, 1] > 0) & (share > 0.2))
     usable = usable[np.argsort(brightness[usable])]
     are_stepped = (cells[:, 1:CELL] == cells[:, : CELL - 1])[usable].sum() > len(usable) * CELL / 2

@@ -33,7 +33,7 @@ def cube_noise(sample: Sample, given: np.ndarray | None, strength: float) -> Noi
     if given is not None:
         deviations = np.where(np.ptp(table, axis=0) > 0, given, 0.0)
     elif len(table) < _FEWEST_PIXELS and len(table) < 4 * bands:
-        deviations = from_differences(np.moveaxis(blocks, 3, 1))
+        deviations = from_differences(blocks)
     else:
         deviations = band_noise(table)
         curves = _fit_curves(table[: max(_MOST_VALUES // bands, _FEWEST_PIXELS)], deviations)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,9 +109,25 @@ def _cells_with_values(picture: Picture, grid: tuple[int, int], step: int) -> np
 def cosine_transform(blocks: np.ndarray) -> np.ndarray:
     """The orthonormal DCT of square blocks (..., n, n), flattened to (..., n * n)."""
     side = blocks.shape[-1]
+    basis = _cosines(side, blocks.dtype)
+    # Only contiguous operands reach BLAS.
+    across = np.ascontiguousarray(blocks).reshape(-1, side) @ basis.T
+    return (basis @ across.reshape(-1, side, side)).reshape(*blocks.shape[:-2], side * side)
+
+
+def block_spectra(blocks: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """The power at each frequency of the planes `blocks @ rotation`: (N, planes, n * n)."""
+    # Without its offset, a block fits single precision, which is twice as quick.
+    count, side, _, bands = blocks.shape
+    detail = (blocks - blocks[:, :1, :1, :1]).astype(np.float32).reshape(count, -1, bands)
+    planes = rotation.T.astype(np.float32) @ detail.swapaxes(1, 2) if bands > 1 else detail
+    return np.square(cosine_transform(planes.reshape(count, -1, side, side)))
+
+
+@cache
+def _cosines(side: int, dtype: np.dtype) -> np.ndarray:
     basis = np.cos(np.pi / side * np.outer(np.arange(side), np.arange(side) + 0.5))
-    basis = (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(blocks.dtype)
-    return (basis @ blocks @ basis.T).reshape(*blocks.shape[:-2], side * side)
+    return (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(dtype)
 
 
 def rings(side: int, edges: tuple[float, ...]) -> np.ndarray:

@@ -8,7 +8,7 @@ from pcaimage.denoising.noise.brightness import Fit
 from pcaimage.denoising.noise.features import OPPONENT
 from pcaimage.denoising.noise.found import Noise, reciprocals, root_mean_square
 from pcaimage.denoising.noise.learned import BLOCKS_AT_ONCE, Judgement, judge_noise
-from pcaimage.denoising.noise.sampling import SIDE, Sample, cosine_transform, rings
+from pcaimage.denoising.noise.sampling import SIDE, Sample, block_spectra, rings
 from pcaimage.denoising.noise.white import UNCLIPPED, Bounds, measure_white
 from pcaimage.pca.estimator import PCA
 
@@ -19,6 +19,7 @@ _LEAST_SHARE = 0.5
 _TEXTURED_LUMA = 1.4  # luma that is no rougher than this, beside chroma, has only texture added
 _LOW, _FINE, _ALL = (rings(SIDE, radii) for radii in ((3, 8), (11, 22), (1.6, 22)))
 _CALMER_SHARE = 0.3
+_NOT_TEXTURE = 0.85  # the share of those blocks' low frequencies that is taken for noise
 
 
 def photo_noise(sample: Sample, bounds: Bounds, is_bytes: bool, fit: Fit | None = None) -> Noise:
@@ -41,7 +42,7 @@ def photo_noise(sample: Sample, bounds: Bounds, is_bytes: bool, fit: Fit | None 
         if not judged.white:
             sigmas, deviation = judged.sigmas * judged.caution * step, judged.deviation * step
             if fit:
-                sigmas = np.maximum(sigmas, _typical(blocks, rotation, _LOW))
+                sigmas = np.maximum(sigmas, _typical(blocks, rotation, _LOW) * _NOT_TEXTURE)
                 deviation = root_mean_square(_typical(blocks, rotation, _ALL))
             return replace(_rotated(rotation, sigmas, deviation), white=False)
         if not fit and sample.light is None:  # texture can only have raised the measure
@@ -72,8 +73,8 @@ def _shares(blocks: np.ndarray, rotation: np.ndarray) -> np.ndarray:
 
 def _typical(blocks: np.ndarray, rotation: np.ndarray, ring: np.ndarray) -> np.ndarray:
     """Each plane's deviation in a ring of frequencies, where there is less in it than in most."""
-    power = np.square(cosine_transform(np.moveaxis(blocks @ rotation, 3, 1))) @ ring
-    return np.sqrt(np.quantile(power[..., 0], _CALMER_SHARE, axis=0))
+    power = block_spectra(blocks, rotation) @ ring
+    return np.sqrt(np.quantile(power[..., 0], _CALMER_SHARE, axis=0), dtype=float)
 
 
 def _judge_deep(sample: Sample, finest: float) -> tuple[Judgement, float]:

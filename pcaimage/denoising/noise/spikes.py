@@ -10,7 +10,7 @@ from pcaimage.denoising.noise.sampling import Sample
 _DEEP = 4  # deviations below the neighbours: Gaussian noise goes there 6 times in a million
 _COMMON = 5e-4
 _DEEPEST_KEPT = 1.5
-_PROBED = 256
+_PROBED = 128
 
 
 def has_dark_spikes(sample: Sample, sigma: float) -> bool:

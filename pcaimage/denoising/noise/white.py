@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcaimage.denoising.noise.sampling import SIDE, Sample, cosine_transform, rings
+from pcaimage.denoising.noise.sampling import SIDE, Sample, block_spectra, rings
 
 # Half of the coefficients choose the flat blocks and the other half measure them. White noise is
 # independent between the two, so the choice does not bias the measure.
@@ -18,7 +18,7 @@ _LEVEL_SPECTRUM = 1.3  # the most that a white spectrum's power seems to vary fr
 _MOST_TEXTURE = 8  # the power of luma's finest detail, relative to the noise
 _CALM = 0.5  # noise alone never leaves the typical pixel this far below its measured level
 _UNCLIPPED_SHARE = 0.99
-_PROBED = 128  # blocks are enough for a yes or no
+_PROBED = 64  # blocks are enough for a yes or no
 _FEWEST_STEPS = 4.5  # from a bound to the typical value beside it, unless the values are counts
 
 # A normal variable of deviation 1, clipped at 0, as its mean runs over _DEPTH.
@@ -44,13 +44,14 @@ def find_bounds(sample: Sample) -> Bounds:
     """
     if sample.light is not None or not sample.valid.any():
         return UNCLIPPED
-    values = sample.blocks[sample.valid]
+    values = sample.blocks if sample.valid.all() else sample.blocks[sample.valid]
 
     def is_clipped(extreme: float) -> bool:
         piled = sample.blocks == extreme
-        if np.count_nonzero(values == extreme) <= 4 + values.size / 5000:
+        if np.count_nonzero(piled & sample.valid) <= 4 + values.size / 5000:
             return False
-        distances = np.abs(sample.blocks[piled.any(axis=(1, 2, 3))][:_PROBED] - extreme)
+        touching = np.flatnonzero(piled.reshape(len(piled), -1).any(axis=1))
+        distances = np.abs(sample.blocks[touching[:_PROBED]] - extreme)
         distances = distances[distances > 0]
         return bool(distances.size and np.median(distances) > _FEWEST_STEPS * distances.min())
 
@@ -78,12 +79,14 @@ def unclip(values: np.ndarray, bounds: Bounds, sigma: float | np.ndarray) -> np.
 def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> WhiteNoise:
     """The white noise in the planes `blocks @ rotation`."""
     blocks = sample.blocks
-    planes = np.moveaxis(blocks @ rotation, 3, 1)
-    if planes.shape[2:] != (SIDE, SIDE):
-        return WhiteNoise(from_differences(planes), certain=True)
-    power = np.square(cosine_transform(planes)) @ _RINGS
-    kept = 1 - _block_means((blocks == bounds[0]) | (blocks == bounds[1]))
-    shown = shown_variance(kept) * _block_means(sample.valid)
+    if blocks.shape[1:3] != (SIDE, SIDE):
+        return WhiteNoise(from_differences(blocks @ rotation), certain=True)
+    spectra = block_spectra(blocks, rotation)
+    power = (spectra.reshape(-1, SIDE**2) @ _RINGS).reshape(*spectra.shape[:2], -1).astype(float)
+    kept = np.ones((len(blocks), 1))
+    if bounds != UNCLIPPED:
+        kept = _block_means((blocks != bounds[0]) & (blocks != bounds[1]))
+    shown = shown_variance(kept) * (1 if sample.valid.all() else _block_means(sample.valid))
     power /= np.maximum(shown.mean(axis=1), 0.01)[:, None, None]
     # Noise leaves few pixels equal to the next, unless it is clipped.
     same = np.moveaxis(blocks[:, 1:] == blocks[:, :-1], 3, 0)
@@ -109,7 +112,9 @@ def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> White
     # Stars and other points have a level spectrum too, but leave most pixels calm.
     unclipped = kept[noisy][flat].min(axis=1) > _UNCLIPPED_SHARE
     if unclipped.mean() > 0.5:
-        between = from_differences(planes[np.flatnonzero(noisy)[flat][unclipped][:_PROBED]])
+        between = from_differences(
+            blocks[np.flatnonzero(noisy)[flat][unclipped][:_PROBED]] @ rotation
+        )
         if 0 < between[0] < _CALM * sigmas[0]:
             return WhiteNoise(np.minimum(between, sigmas), certain)
     return WhiteNoise(sigmas, certain)
@@ -121,8 +126,9 @@ def _block_means(marks: np.ndarray) -> np.ndarray:
     return np.ones(pixels.shape[1], np.float32) @ pixels / pixels.shape[1]
 
 
-def from_differences(planes: np.ndarray) -> np.ndarray:
-    """The typical size of second differences, which needs no blocks and ignores rare points."""
+def from_differences(blocks: np.ndarray) -> np.ndarray:
+    """The typical size of second differences, which suits any block and ignores rare points."""
+    planes = np.moveaxis(blocks, 3, 1)
     axis = 2 + int(np.argmax(planes.shape[2:]))
     if planes[:, 0].size < 32:
         return np.zeros(planes.shape[1])
