@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import pcaimage
 from pcaimage import files, parallel
-from pcaimage.codec.settings import EFFORTS
+from pcaimage.checks import EFFORTS
 
 
 def read(path):

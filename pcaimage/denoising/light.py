@@ -13,7 +13,7 @@ _TIE_BREAK = 0.3 * _ORDER.ravel().astype(np.float32)
 _REACH = 6  # of the window about a point; its light lies within _APERTURE, and beyond is sky
 _APERTURE = 4.2
 _RADIUS = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
-_FAINTEST_POINT = 0.7  # deviations of the noise
+_FAINTEST_POINT = 0.4  # deviations of the noise
 _CALM_SKY = 0.12  # the deviation of the sky, relative to the point's height
 
 
@@ -40,7 +40,7 @@ def rounded(values: np.ndarray) -> np.ndarray:
     light = np.abs(values[::_CELL, ::_CELL]) * _CELL**2  # near enough, from one pixel
     # Chance alone moves a sum by a few counts either way, and over a picture those cancel.
     if (np.abs(lost.sum(axis=(0, 1))) <= _ROUNDING_SHARE / 4 * light.sum(axis=(0, 1))).all():
-        chosen = np.abs(lost) > np.maximum(_ROUNDING_SHARE * light, _CELL)
+        chosen = np.abs(lost) > np.maximum(_ROUNDING_SHARE * light, np.minimum(light / 4, _CELL))
     else:
         chosen = np.abs(lost) > _ROUNDING_SHARE * light
     if not chosen.any():

@@ -31,6 +31,8 @@ _MOST_SCATTER = 0.55  # of the logarithm of the cells' power about the curve
 _CHANCE_SCATTER = 0.4  # white noise alone gives 0.27
 # Variances this far apart are no effect of texture or chance, and are worth following.
 _VARYING = {True: 2.2, False: 3.5}
+_GROUP_ERROR = 0.08  # about twice the standard error of a group's variance
+_BEYOND_LINE = 1.3
 _SPARSE = 0.2  # photons a pixel: if even the highlights have fewer, the points may be stars
 
 
@@ -103,15 +105,15 @@ def fit_curve(cells: Cells) -> Fit | None:
     guess = np.interp(brightness, brightness[plain], measured[plain])
     variance = np.where(plain, measured, np.clip(guess, least, measured))
     brightness, variance, sizes = brightness[distinct], variance[distinct], sizes[distinct]
-    variance = _smoothed(brightness, variance, sizes)
+    rise = max(variance[-1] - variance[0], 0) / np.ptp(brightness)
+    if cells.hold_scene and variance[-1] < _SPARSE * rise**2:
+        return None
+    variance = _smoothed(brightness, np.minimum(variance, _ceiling(brightness, variance)), sizes)
     expected = np.interp(cells.brightness, brightness, variance)
     ratios = np.log(np.maximum(cells.power @ band / expected, 1e-9))
     scatter = float(np.ptp(np.sort(ratios)[[int(0.12 * count), int(0.42 * count)]]))
     certain = white and scatter < _CHANCE_SCATTER
     if scatter > _MOST_SCATTER or variance.max() < _VARYING[certain] * variance.min():
-        return None
-    rise = np.ptp(variance) / np.ptp(brightness)
-    if cells.hold_scene and variance[-1] > variance[0] and variance[-1] < _SPARSE * rise**2:
         return None
     if not white:
         variance = np.maximum(variance, expected.mean() * _FAINTEST)
@@ -133,6 +135,22 @@ def _flat_cells(cells: Cells, members: np.ndarray) -> np.ndarray:
     flat = detail <= 2 * np.partition(detail, len(detail) // 4)[len(detail) // 4]
     typical = np.sort(fine[flat])[np.count_nonzero(flat) // 2]
     return members[flat & (fine <= 3 * typical)]
+
+
+def _ceiling(brightness: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """A sensor's variance rises no faster than a line. Texture's rises as the square.
+
+    So the darker groups bound the rest, by as steep a line as their own errors allow.
+    """
+    dark = np.s_[: max(3, len(brightness) // 2)]
+    weights = np.square(variance[dark].min() / variance[dark])
+    centre, level = (np.average(each[dark], weights=weights) for each in (brightness, variance))
+    offsets = brightness - centre
+    spread = weights @ np.square(offsets[dark])
+    slope = weights @ (offsets * variance)[dark] / spread
+    doubt = _GROUP_ERROR * variance[dark].min() / np.sqrt(spread)
+    line = level + (max(slope, 0) + doubt) * offsets
+    return np.where(offsets > offsets[dark][-1], line * _BEYOND_LINE, np.inf)
 
 
 def _smoothed(brightness: np.ndarray, variance: np.ndarray, sizes: np.ndarray) -> np.ndarray:

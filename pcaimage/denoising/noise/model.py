@@ -8,14 +8,15 @@ import numpy as np
 from pcaimage.denoising.noise import mosaics
 from pcaimage.denoising.noise.brightness import Fit
 from pcaimage.denoising.noise.cubes import cube_noise
-from pcaimage.denoising.noise.curve import relative_variances
+from pcaimage.denoising.noise.curve import evened, relative_variances
 from pcaimage.denoising.noise.fitting import fit_curves
 from pcaimage.denoising.noise.found import Noise
 from pcaimage.denoising.noise.sampling import Sample, sample_blocks, sample_frames
 from pcaimage.denoising.noise.spectrum import few_band_noise, given_photo_noise, photo_noise
 from pcaimage.denoising.noise.spikes import has_dark_spikes
-from pcaimage.denoising.noise.white import UNCLIPPED, find_bounds
+from pcaimage.denoising.noise.white import UNCLIPPED, find_bounds, measure_white
 from pcaimage.errors import SettingError
+from pcaimage.pca.estimator import PCA
 from pcaimage.picture.model import Picture
 
 MANY_BANDS = 16  # from here on, the other bands predict a band well enough to show its noise
@@ -39,9 +40,10 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
         # Many small blocks meet more of a cube's materials than a few large ones.
         return _noise_of(sample_blocks(first, side=4, most=8192), first, given, strength)
     sample = sample_frames(frames)
-    if mosaic := mosaics.is_mosaic(sample):
-        frames, given = mosaics.Colours(frames), None if given is None else given.repeat(4)
-        first, sample = frames[0], sample_frames(frames)
+    if mosaics.is_mosaic(first, sample):
+        return _for_four_colours(
+            _noise_of(mosaics.greens(first), first, given, strength), first, given is None
+        )
     noise = _noise_of(sample, first, given, strength)
     if len(frames) > 1 and given is None and not noise.curves:
         # Motion can pass for noise in the differences, and copies of one frame show none.
@@ -49,7 +51,23 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
         is_lower = alone.sigma < noise.sigma and (alone.white or not noise.white)
         if alone.analysis.size and (is_lower or (not noise.analysis.size and alone.white)):
             noise = alone
-    return replace(noise, mosaic=mosaic)
+    return noise
+
+
+def _for_four_colours(green: Noise, mosaic: Picture, measure: bool) -> Noise:
+    """One sensor gives every colour the same noise. They go to their principal components."""
+    if not green.white or not green.analysis.size:  # raw noise is white: anything else is texture
+        return Noise(np.zeros(4), np.zeros((4, 0)), np.zeros((0, 4)), mosaic=True)
+    curves = list(green.curves) * 4
+    sample = sample_blocks(mosaics.split(mosaic))
+    blocks = evened(curves, sample.blocks) * green.analysis[0]
+    axes = PCA().fit(blocks.reshape(-1, 4)).components_
+    # The last component holds least of the scene, and so may bound the noise more tightly.
+    last = measure_white(sample._replace(blocks=blocks), axes[-1:].T, UNCLIPPED).sigmas[0]
+    share = float(np.clip(last * green.strength or 1, 0.5, 1)) if measure else 1
+    analysis, synthesis = axes.T * green.analysis[0], axes * green.synthesis[0]
+    noise = Noise(green.deviations.repeat(4) * share, analysis, synthesis, curves=curves)
+    return replace(noise.scaled(share), strength=green.strength, mosaic=True)
 
 
 def _for_each_band(sigma: Sigma, picture: Picture) -> np.ndarray | None:

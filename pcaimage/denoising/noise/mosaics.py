@@ -1,12 +1,10 @@
 """A Bayer mosaic is four pictures woven together. As one, its pattern would pass for noise."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from pcaimage.denoising.noise.sampling import SIDE, Sample
+from pcaimage.denoising.noise.sampling import SIDE, Sample, sample_blocks
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import new_pixels, strips
 
@@ -14,13 +12,13 @@ from pcaimage.picture.storage import new_pixels, strips
 _ALTERNATING = np.convolve((-1.0) ** np.arange(SIDE - 2), [1, -2, 1]) / (4 * (SIDE - 2))
 _PLAIN = np.full(SIDE, 1 / SIDE)
 _PROBED = 256
-_CLEAR = 0.4  # the pattern's size, relative to the differences between pixels of one colour
+_CLEAR = 0.25  # the pattern's size, relative to the differences between pixels of one colour
 
 
-def is_mosaic(sample: Sample) -> bool:
+def is_mosaic(picture: Picture, sample: Sample) -> bool:
     """Whether most blocks alternate both down and across by more than their detail explains."""
     blocks = (sample.blocks if sample.light is None else sample.light)[:_PROBED]
-    if blocks.shape[1:] != (SIDE, SIDE, 1):
+    if blocks.shape[1:] != (SIDE, SIDE, 1) or min(picture.pixels.shape[:2]) < 2 * SIDE:
         return False
     blocks = blocks[..., 0] / (np.abs(blocks).max() or 1)
     blocks = blocks - blocks[:, :1, :1]
@@ -53,14 +51,14 @@ def woven(bands: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return pixels.reshape(shape)
 
 
-class Colours(Sequence[Picture]):
-    """Frames of a mosaic, each split when it is asked for."""
+def greens(mosaic: Picture) -> Sample:
+    """Blocks of the green pixels, taken along the diagonals on which they are neighbours.
 
-    def __init__(self, frames: Sequence[Picture]) -> None:
-        self._frames = frames
-
-    def __len__(self) -> int:
-        return len(self._frames)
-
-    def __getitem__(self, index: Any) -> Any:
-        return split(self._frames[index])
+    They are the densest colour, so least of the scene's detail folds into what looks like noise.
+    """
+    sample = sample_blocks(mosaic, 2 * SIDE, most=1024)
+    means = sample.blocks.reshape(-1, SIDE, 2, SIDE, 2).mean(axis=(1, 3))
+    unlike = [np.abs(means[:, 0, x] - means[:, 1, 1 - x]).mean() for x in (0, 1)]
+    down, across = np.mgrid[:SIDE, :SIDE]
+    first = SIDE if unlike[0] < unlike[1] else SIDE - 1
+    return sample.part(np.s_[:, down + across, first + down - across])

@@ -16,6 +16,7 @@ ROUNDING = 0.35  # noise up to this many steps is what rounding leaves, and woul
 _FAINT = 1e-3  # no plane's noise is taken to be fainter than this, relative to the strongest
 _WELL_SEEN = 2  # steps of 8 bits: the network cannot judge noise much fainter than this
 _LEAST_SHARE = 0.5
+_UNSHARED = 0.7
 _TEXTURED_LUMA = 1.4  # luma that is no rougher than this, beside chroma, has only texture added
 _LOW, _FINE, _ALL = (rings(SIDE, radii) for radii in ((3, 8), (11, 22), (1.6, 22)))
 _CALMER_SHARE = 0.3
@@ -122,6 +123,11 @@ def few_band_noise(sample: Sample, each: list[Noise], measure: bool) -> Noise:
             for plane in np.split(planes, len(noisy), 3)
         ]
         levels = np.clip([noise.synthesis.sum() for noise in found], _FAINT, len(noisy) ** 0.5)
+        # If the last plane keeps most of the noise, none is shared: the others only add texture.
+        last = measure_white(Sample(planes[..., -1:], valid), np.eye(1), UNCLIPPED)
+        if (white or last.certain) and last.sigmas[0] > _UNSHARED:
+            levels, white = np.full(len(noisy), min(last.sigmas[0], 1)), True
+            deviations = scales * levels[0]
     analysis, synthesis = inverse[:, None] * rotation / levels, (rotation * levels).T * scales
     return Noise(deviations, analysis, synthesis, white)
 

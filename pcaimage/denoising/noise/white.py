@@ -93,7 +93,7 @@ def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> White
     repeats = reduce(np.logical_and, same).mean(axis=(1, 2))
     noisy = (repeats < 0.6) & (power[:, 0, 2] > 0)
     if not noisy.any():
-        return WhiteNoise(np.zeros(planes.shape[1]), certain=False)
+        return WhiteNoise(np.zeros(rotation.shape[1]), certain=False)
     power = power[noisy]
     texture = power[..., :2].mean(axis=(1, 2)) / power[..., 2].mean(axis=1)
     flat = texture <= max(np.quantile(texture, _FLAT_SHARE), _LEVEL_SPECTRUM)

@@ -17,6 +17,8 @@ from pcaimage.denoising.tiles import filter_tiles
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 
+Cuttings = tuple[tuple[int, int], ...]
+
 _TILE_SAMPLES = 2**23
 _LONGEST_SIDE = 640
 _HALO = 16
@@ -24,8 +26,13 @@ _RUN = 5  # frames
 # Ways of cutting the frames into runs, as length and first cut. They are averaged, so no cut shows.
 _LONG_RUNS = ((_RUN, 0), (_RUN, 2))
 _MIXED_RUNS = ((_RUN, 0), (3, 1), (1, 0))  # where each frame differs much from the next
+_ALONE = ((1, 0),)
 _STILL = 0.3  # the most that may be left of the frames' edges once the still scene is taken out
 _RESTLESS = 0.25  # the power by which edges differ from frame to frame, relative to the noise
+_DRIFT_BAND = 0.3  # cycles a pixel
+_CLEAR_PEAK = 7  # deviations: chance gives no such peak in the correlation of two frames
+_BETTER = 1.1  # than with no shift
+_UNRELATED = 0.3  # frames whose edges correlate less than this have nothing to give each other
 _LIGHTER = {"fast": "fast", "default": "fast", "best": "default"}
 _EVENT = (0.7, 1.4)  # deviations: a change this large starts, and has come, to count as an event
 _EVENT_TAPS = np.array([1, 4, 8, 10, 8, 4, 1], np.float32) / 36
@@ -43,7 +50,9 @@ def denoise_frames(
         planes = [grouped.to_planes(noise, each, middle) for each in tiles]
         spreads = [grouped.local_spread(noise, each.evened) for each in planes]
         spread = None if spreads[0] is None else np.array(spreads)
-        estimates = _filter(np.array([each.noisy for each in planes]), spread, noise, effort)
+        estimates = _filter_aligned(
+            np.array([each.noisy for each in planes]), spread, noise, effort
+        )
         whole = frames.dtype.kind != "f"
         pairs = zip(planes, estimates, strict=True)
         return np.dstack([grouped.from_planes(noise, *pair, whole) for pair in pairs])
@@ -54,12 +63,44 @@ def denoise_frames(
     filter_tiles(picture, work, (side, side), _HALO, target)
 
 
+def _filter_aligned(
+    noisy: np.ndarray, spread: np.ndarray | None, noise: Noise, effort: str
+) -> np.ndarray:
+    """Follow a drift by whole pixels, which leaves the noise as it is. Frames wrap round."""
+    if noise.dark_spikes:
+        noisy = np.array([without_dark_spikes(frame) for frame in noisy])
+        noise = replace(noise, dark_spikes=False)
+    shifts = _drift(noisy[:, 0])
+
+    def moved(frames: np.ndarray, by: np.ndarray) -> np.ndarray:
+        return np.array([np.roll(*pair, (-2, -1)) for pair in zip(frames, by, strict=True)])
+
+    spread = None if spread is None else moved(spread, shifts)
+    return moved(_filter(moved(noisy, shifts), spread, noise, effort), -shifts)
+
+
+def _drift(frames: np.ndarray) -> np.ndarray:
+    """For each frame, the shift that lays it on the middle one: (frames, 2)."""
+    steps, shape = np.zeros((len(frames), 2), int), np.array(frames.shape[1:])
+    if shape.min() < 2 * _HALO:
+        return steps
+    # Slopes give a sharp peak, and this band of them holds little of the noise.
+    radius = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
+    weights = np.float32(radius * np.exp(-np.square(radius / _DRIFT_BAND)))
+    taper = np.outer(*(np.hanning(side) ** 0.25 for side in shape)).astype(np.float32)
+    spectra = (np.fft.rfft2((frame - frame.mean()) * taper) * weights for frame in frames)
+    for number, (before, after) in enumerate(pairwise(spectra), 1):
+        likeness = np.fft.irfft2(before * after.conj(), frames.shape[1:])
+        best = likeness.max()
+        if best > _CLEAR_PEAK * likeness.std() and best > _BETTER * likeness[0, 0]:
+            peak = np.unravel_index(likeness.argmax(), likeness.shape)
+            steps[number] = (peak + shape // 2) % shape - shape // 2
+    shifts = steps.cumsum(axis=0)
+    return shifts - shifts[len(frames) // 2]
+
+
 def _filter(noisy: np.ndarray, spread: np.ndarray | None, noise: Noise, effort: str) -> np.ndarray:
     """The estimate of (frames, planes, H, W), whose noise is 1, or `spread` (frames, H, W)."""
-    kept = noisy
-    if noise.dark_spikes:
-        kept = np.array([without_dark_spikes(frame) for frame in noisy])
-        noise = replace(noise, dark_spikes=False)
 
     def denoised(
         values: np.ndarray, components: np.ndarray, span: slice, effort: str
@@ -69,17 +110,16 @@ def _filter(noisy: np.ndarray, spread: np.ndarray | None, noise: Noise, effort: 
         clean = grouped.filter_planes(noise, effort, scores.reshape(-1, *scores.shape[2:]), level)
         return np.tensordot(components.T, clean.reshape(scores.shape), 1)
 
-    offsets = kept.mean(axis=(2, 3), keepdims=True)
-    changes = kept - offsets
+    offsets = noisy.mean(axis=(2, 3), keepdims=True)
+    changes = noisy - offsets
     leading = _components(changes)[:1]
-    is_still, is_restless = _motion(changes, leading, noise)
+    is_still, cuttings = _motion(changes, leading, noise)
     scene = np.zeros((), np.float32)
     if is_still:
         scene = denoised(changes, leading, slice(None), effort)
         changes -= scene
         effort = _LIGHTER[effort]  # little is left to find
     estimate = np.zeros_like(changes)
-    cuttings = _MIXED_RUNS if is_restless and not is_still else _LONG_RUNS
     for length, start in cuttings:
         cuts = sorted({0, *range(start, len(noisy), length), len(noisy)})
         for run in (slice(*pair) for pair in pairwise(cuts)):
@@ -96,21 +136,26 @@ def _components(frames: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(np.float64(table @ table.T))[1].T[::-1].astype(np.float32)
 
 
-def _motion(frames: np.ndarray, leading: np.ndarray, noise: Noise) -> tuple[bool, bool]:
-    """Whether one component holds most of the edges, and whether they change much in one step.
+def _motion(frames: np.ndarray, leading: np.ndarray, noise: Noise) -> tuple[bool, Cuttings]:
+    """Whether one component holds most of the edges, and how to cut the frames into runs.
 
     Taking out a component that does not would leave a ghost of every frame in every other.
     """
     first, count = frames[:, 0, ::2, ::2], len(frames)
     edges = np.hstack([np.diff(first, axis=axis).reshape(count, -1) for axis in (1, 2)])
     if not edges.size or count < 2:
-        return False, False
+        return False, _ALONE
     held = np.square(leading @ edges).mean() / count
     # Differences between frames bound the noise from above, whatever its spectrum.
     stepped = np.square(np.diff(edges, axis=0)).mean() / 2
     grain = min(2 / noise.strength**2, stepped)
     left = np.square(edges).mean() - held - grain * (1 - 1 / count)
-    return bool(left < _STILL * held and count > _RUN), bool(stepped > grain * (1 + _RESTLESS))
+    if left < _STILL * held and count > _RUN:
+        return True, _LONG_RUNS
+    if stepped < grain * (1 + _RESTLESS):
+        return False, _LONG_RUNS
+    is_related = stepped - grain < (1 - _UNRELATED) * (held + left)
+    return False, _MIXED_RUNS if is_related else _ALONE
 
 
 def _restore_events(changes: np.ndarray, estimate: np.ndarray, is_still: bool) -> None:

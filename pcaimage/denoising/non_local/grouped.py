@@ -85,13 +85,16 @@ def from_planes(noise: Noise, planes: Planes, estimate: np.ndarray, whole: bool)
     clean = evened - np.tensordot(removed, noise.synthesis.astype(tile.dtype), (0, 0))
     if noise.centre is not None:
         clean -= _noise_components(noise, evened - noise.centre.astype(tile.dtype))
+    clean = curve.restored(noise.curves, clean, tile)
+    if (blank := _blank(tile)) is not None:
+        np.copyto(clean, tile, where=blank)
     if noise.curves:
         darkest = tile.min(axis=(0, 1))
-        clean = np.maximum(curve.restored(noise.curves, clean, tile), darkest)
+        clean = np.maximum(clean, darkest)
         weights = curve.relative_variances(noise.curves, clean) * (noise.deviations > 0)
-        blank = _blank(tile)
-        weights *= (clean > darkest) & ~blank
-        np.copyto(clean, tile, where=blank)
+        weights *= clean > darkest
+        if blank is not None:
+            weights *= ~blank
         # A cube's estimate is so much surer than one band that a region's sum would add noise.
         light.keep_light(clean, tile, weights.astype(tile.dtype), locally=noise.centre is None)
         clean = np.maximum(clean, darkest)
@@ -113,8 +116,15 @@ def local_spread(noise: Noise, evened: np.ndarray) -> np.ndarray | None:
     return np.sqrt(np.square(spreads).mean(axis=0)).clip(_LEAST_SPREAD).astype(np.float32)
 
 
-def _blank(tile: np.ndarray) -> np.ndarray:
-    """(H, W, 1): the pixels that lie in a square where nothing varies."""
+def _blank(tile: np.ndarray) -> np.ndarray | None:
+    """(H, W, 1): the pixels that lie in a square where nothing varies. None if there are none."""
+    probes = tile[:: _BLANK // 2, :: _BLANK // 2, 0]
+    corner = probes[:-1, :-1]
+    alike = (corner == probes[1:, :-1]) & (corner == probes[:-1, 1:]) & (corner == probes[1:, 1:])
+    if not (
+        alike & (corner == tile[1 :: _BLANK // 2, :: _BLANK // 2, 0][: len(corner), :-1])
+    ).any():
+        return None
     height, width, _ = tile.shape
     varies = np.zeros((height + _BLANK, width + _BLANK), np.float32) + 1
     corner = tile[:-1, :-1]
