@@ -30,19 +30,16 @@ def remove_defects(
         picture, share = remove_impulses(picture, one_sided="specks" in remove and not page)
         if share:
             found["salt_and_pepper"] = share
-    # Each is imported only when asked for, since SciPy is slow to load. Stripes and screens go
-    # first: they hide specks, and are measured in ways that specks do not upset.
+    # A halftone's rows of dots would pass for stripes, stripes for a texture, and all hide specks:
+    # hence the order. Each is imported only when asked for, since SciPy is slow to load.
+    if "screen" in remove:
+        picture = _without_screen(picture, found, page, only_dots="stripes" in remove)
     if "stripes" in remove:
         from pcaimage.denoising.defects.stripes import remove_stripes
 
         picture, (found["row_stripes"], found["column_stripes"]) = remove_stripes(picture, page)
-    if "screen" in remove:
-        from pcaimage.denoising.defects.screens import remove_screen
-
-        picture, screen = remove_screen(picture, page)
-        found["screen"] = screen is not None
-        if screen is not None and screen.waves:
-            found |= {"screen_pitch": screen.pitch, "screen_angle": screen.angle}
+        if "screen" in remove and not found["screen"]:
+            picture = _without_screen(picture, found, page, only_dots=False)
     if "specks" in remove:
         from pcaimage.denoising.defects.specks import remove_specks
 
@@ -50,6 +47,16 @@ def remove_defects(
         if count or not page:  # cleaning the page may still find some
             found["specks"] = count
     return Repaired(picture, found)
+
+
+def _without_screen(picture: Picture, found: Found, page: bool, only_dots: bool) -> Picture:
+    from pcaimage.denoising.defects.screens import remove_screen
+
+    picture, screen = remove_screen(picture, page, only_dots)
+    found["screen"] = screen is not None
+    if screen is not None and screen.waves:
+        found |= {"screen_pitch": screen.pitch, "screen_angle": screen.angle}
+    return picture
 
 
 def _repair_bits(picture: Picture, remove: tuple[str, ...], page: bool) -> Repaired:

@@ -31,14 +31,16 @@ _FULL_DEPTH = 0.02  # a variance, in squares of the picture's range
 _BARE, _COVERED = 0.06, 0.16  # shares of the local detail that lie in the peaks
 
 
-def remove_screen(picture: Picture, page: bool = False) -> tuple[Picture, Screen | None]:
+def remove_screen(
+    picture: Picture, page: bool = False, only_dots: bool = False
+) -> tuple[Picture, Screen | None]:
     """The picture without its screen, and that screen. With none, the picture is left alone."""
     table = sample_values(picture)
     tones = tones_of(table).shared()
     covariance = np.atleast_2d(np.cov(tones.levelled(table).clip(-2, 2).T, bias=True))
     axes = np.linalg.eigh(covariance)[1][:, ::-1][:, :_MOST_PLANES].astype(np.float32)
     screen = find_screen(picture, tones, axes, page)
-    if screen is None:
+    if screen is None or (only_dots and not screen.has_dots):
         return picture, None
     is_print = screen.depth > SHALLOWEST_PRINT
     side, rounds = _DITHER_BLOCK, _DITHER_ROUNDS
