@@ -147,7 +147,7 @@ class TestSensors:
         truth = colours[..., 1] * 4000
         truth[::2, ::2] = colours[::2, ::2, 0] * 1500
         truth[1::2, 1::2] = colours[1::2, 1::2, 2] * 2000
-        truth = truth[: shape[0], : shape[1]] + 256
+        truth = truth[: shape[0], : shape[1]] + 1000
         noisy = np.uint16(np.rint(truth + random.normal(0, 100, shape)))
         cleaned = denoise_picture(Picture(noisy), DenoiseSettings(effort="fast"))
         assert cleaned.mosaic
