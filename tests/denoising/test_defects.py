@@ -306,6 +306,13 @@ def test_blank_and_tiny_pictures_pass_through(shape, value):
     assert np.array_equal(repaired(pixels, *REMOVABLE)[0], pixels, equal_nan=True)
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_undeclared_fill_value_does_no_harm_to_the_rest(scene):
+    pixels = np.float32(scene)
+    pixels[50:60] = -3.4e38
+    assert np.array_equal(repaired(pixels, *REMOVABLE)[0], pixels)
+
+
 def test_each_frame_of_a_stack_is_repaired(scene, random):
     frames = np.stack([salted(to_bytes(scene[:96, :96]), 0.04, random) for _ in range(4)])
     result = pcaimage.denoise(frames, axes="TYX", effort="fast")

@@ -23,6 +23,7 @@ _SURE, _SURE_IF_WIDE = 0.6, 1.7  # what the parts must agree on, over what they 
 _SLOW = 12  # waves longer than twice this many lines may be shading
 _FRAME = 3  # a line that stands out this near the edge is the picture's frame
 _FOLLOWS = 0.6  # a correlation
+_ROUNDING = 1e-7  # of float32, in units of the picture's range
 _FEWEST_PERIODS = 6
 _MOST_WAVES = 16
 _FINER = 32  # frequencies that are tried for each that the lines resolve
@@ -82,7 +83,7 @@ def _banding(steps: _Steps) -> np.ndarray:
 
 def _irregular(means: np.ndarray, usable: np.ndarray, page: bool) -> np.ndarray:
     offsets, variances, width = _first_guess(means, usable, page)
-    if not variances.any():
+    if variances.mean() < _ROUNDING**2:
         return np.zeros(len(means))
     floor = np.float32(variances.mean() * 1e-4)
     lags = [lag for lag in _LAGS if lag < len(means) / 2]
