@@ -73,7 +73,7 @@ def evenly(items: Sequence[Item], most: int) -> list[Item]:
 
 def amount(value: float) -> str:
     """Three digits, as 6350 and not 6.35e+03."""
-    return f"{float(f'{value:.3g}'):g}"
+    return f"{value:#.3g}" if 0 < value < 99.9 else f"{float(f'{value:.3g}'):g}"
 
 
 def some(items: Sequence[object]) -> str:
