@@ -229,10 +229,9 @@ def bench_rank(options):
             np.savez_compressed(usual := io.BytesIO(), *parts)
             data = pcaimage.compress(pixels, k=k, method=method)
             reached = psnr(pixels, pcaimage.decompress(data))
-            results.append((psnr(pixels, exact), reached, len(data), usual.tell()))
+            results.append((psnr(pixels, np.rint(exact)), reached, len(data), usual.tell()))
         exact, reached, sizes, usual = np.transpose(results)
-        losses = (exact - reached)[reached < 50]
-        loss = f"{losses.min():.2f} to {losses.max():.2f} dB" if len(losses) else "all reach 50 dB"
+        loss = f"{(exact - reached).min():.2f} to {(exact - reached).max():.2f} dB"
         sizes = f"{sizes.mean():,.0f}", f"{usual.mean():,.0f} ({usual.sum() / sizes.sum():.1f}x)"
         row(method, k, f"{exact.mean():.1f} dB", loss, *sizes)
 

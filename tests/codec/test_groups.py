@@ -53,11 +53,11 @@ def test_unrelated_frames_are_coded_apart(photo):
 def test_a_page_needs_only_its_own_group(movie):
     long = np.concatenate([movie[:, :16, :16]] * 13)
     data = bytearray(compress(long, axes="TYX"))
-    assert [header.frames for header in headers(data) if not header.place] == [44, 44, 42]
+    assert [header.frames for header in headers(data) if not header.place] == [65, 65]
     data[container.read_page(data, 0).bounds[0] + 9] ^= 1
-    assert (decompress(data, page=50) == long[50]).all()
+    assert (decompress(data, page=70) == long[70]).all()
     with pytest.raises(DamagedFileError, match="checksum"):
-        decompress(data, page=43)
+        decompress(data, page=64)
 
 
 def test_each_frame_keeps_its_alpha_and_duration(photo):

@@ -9,6 +9,8 @@ from pcaimage.codec.bitstream import packing
 from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.wire import require
 
+FEW_BANDS = 4  # whose ranges cost too little to round
+
 
 class Ranges(NamedTuple):
     lows: np.ndarray  # of the page's dtype
@@ -33,11 +35,17 @@ class Ranges(NamedTuple):
 
     def narrowed(self, most: float) -> "Ranges":
         """With each end moved inwards by at most `most`, to a round number that takes few bytes."""
-        if self.lows.dtype.kind != "f" or not 0 < most < math.inf:
+        dtype = self.lows.dtype
+        if len(self.lows) <= FEW_BANDS or not (0 if dtype.kind == "f" else 2) < most < math.inf:
             return self
-        grid = 2.0 ** (math.frexp(most)[1] - 1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            lows = (np.ceil(self.lows / np.float64(grid)) * grid).astype(self.lows.dtype)
-            highs = (np.floor(self.highs / np.float64(grid)) * grid).astype(self.lows.dtype)
+        exponent = math.frexp(most)[1] - 1
+        if dtype.kind == "f":
+            with np.errstate(over="ignore", invalid="ignore"):
+                grid = np.float64(2.0**exponent)
+                lows = (np.ceil(self.lows / grid) * grid).astype(dtype)
+                highs = (np.floor(self.highs / grid) * grid).astype(dtype)
+        else:
+            spare = dtype.type(2 ** min(exponent, 8 * dtype.itemsize - 2) - 1)
+            lows, highs = (self.lows + spare) & ~spare, self.highs & ~spare
         fits = (self.lows <= lows) & (lows <= highs) & (highs <= self.highs)
         return Ranges(np.where(fits, lows, self.lows), np.where(fits, highs, self.highs))

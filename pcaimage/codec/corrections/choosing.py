@@ -125,7 +125,8 @@ def _for_floats(runs: np.ndarray, values: np.ndarray, bound: float) -> Iterator[
         scale = _windowed(Scale(dtype, exponent=finest), runs)
         scale = _windowed(Scale(dtype, exponent=coarsest), runs) if scale.shift else scale
         yield Choice(scale, math.floor(math.ldexp(bound, -scale.exponent) - 0.5))
-        if lattice < finest:  # else the bound is hardly wider than the values' own spacing
+        # Steps of whole multiples of the values' own spacing may be wider still.
+        if lattice < finest or math.ldexp(bound, -lattice) % 1 > 0.5:
             return
     whole = _windowed(Scale(dtype, exponent=lattice), runs)
     yield Choice(whole, int(math.ldexp(bound, -lattice)) if bound else 0)

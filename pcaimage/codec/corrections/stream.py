@@ -33,6 +33,10 @@ class Setup(NamedTuple):
     skipped: np.ndarray | None
 
     @property
+    def has_base(self) -> bool:
+        return self.base is not None
+
+    @property
     def has_levels(self) -> bool:
         """Whether each band is taken about its own mean. Repeats cross bands, and so cannot be."""
         return self.base is None and not self.repeats
@@ -41,22 +45,14 @@ class Setup(NamedTuple):
 class _Coder:
     def __init__(self, setup: Setup) -> None:
         count, height, width = setup.shape
-        self.setup, self.grid = (
-            setup,
-            Grid(height, width, count, setup.period, setup.base is not None),
-        )
+        self.setup, self.grid = setup, Grid(height, width, count, setup.period, setup.has_base)
         self.planes, self.record = self.grid.new_planes(), state.new_coder()
         self.state = coder = self.record[0]
         coder["height"], coder["width"], coder["stride"] = height, width, self.grid.stride
-        coder["tolerance"], coder["top"], coder["repeats"] = (
-            setup.tolerance,
-            setup.top,
-            setup.repeats,
-        )
-        coder["predicts"], coder["hint_share"] = (
-            setup.predicts,
-            2 + (setup.period == 3 and not setup.tolerance),
-        )
+        for name in "tolerance", "top", "repeats", "predicts":
+            coder[name] = getattr(setup, name)
+        # Hints say most of a colour picture, whose channels often differ by the same amounts.
+        coder["hint_share"] = 3 if setup.period == 3 and not setup.tolerance else 2
         self.stream, self.wanted = np.zeros(0, np.uint32), self.planes
         if setup.base is not None:
             padded = self.grid.padded(self.planes)[SHARED + count :]

@@ -18,7 +18,7 @@ LARGEST_WEIGHT = 2**24
 NOISE_OF_STEP, NOISE_OF_CHANGE = 0.04, 0.15
 RUNS = (1, 4, 16, 4096)
 SAMPLED_SHARE = 1 / 6
-FEWEST_SAMPLES, MOST_SAMPLES = 800, 16_000  # of one band
+FEWEST_SAMPLES, MOST_SAMPLES = 2000, 16_000  # of one band
 
 
 class Weights(NamedTuple):
@@ -72,7 +72,7 @@ def _products(
     top, left = min(grid.height - 1, 1), min(grid.width - 1, 1)  # borders are not yet known
     inside = (grid.height - top) * (grid.width - left)
     # Under a bound the taps are noisy, and finer weights would gain little.
-    fewest = FEWEST_SAMPLES if step == 1 else max(FEWEST_SAMPLES * 16 // max(grid.bands, 16), 300)
+    fewest = FEWEST_SAMPLES if step == 1 else FEWEST_SAMPLES // 3
     wanted = inside * SAMPLED_SHARE / (1 if step == 1 else 2)
     count = min(int(np.clip(wanted, fewest, MOST_SAMPLES)), inside)
     y, x = np.divmod(scattered(count, inside), grid.width - left)

@@ -14,7 +14,7 @@ from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import release
 
 # One page takes as long to decode as its whole group, so groups are kept small.
-MOST_FRAMES, USUAL_VALUES = 64, 2**22
+MOST_FRAMES, USUAL_VALUES = 128, 2**22
 FEWEST_FRAMES, MOST_VALUES = 4, 2**25
 
 

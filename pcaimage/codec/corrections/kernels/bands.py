@@ -10,6 +10,7 @@ from pcaimage.codec.corrections.kernels.learning import (
     inputs_at,
     learn_mixing,
     learn_scaling,
+    mixer_for,
     refinement,
     scale_from,
     unit_for,
@@ -152,10 +153,11 @@ def _code_row(
         by_corner = corner - at(planes, before - down - 1) + same
         by_east = at(planes, here - down + 1) - at(planes, before - down + 1) + same
         gaps = by_west - whole, by_north - whole, by_corner - whole, by_east - whole
+        mixer = mixer_for(typical)
         inputs, refined = splat(np.int32(0)), guess
         if coder.predicts:
             inputs = inputs_at(band, planes, place, down, gaps, unit)
-            refined += refinement(band, inputs, unit)
+            refined += refinement(band, mixer, inputs, unit)
         refined = within(refined, least << FRACTION_BITS, most << FRACTION_BITS)
 
         centre = (refined + HALF) >> FRACTION_BITS
@@ -184,7 +186,7 @@ def _code_row(
         planes[u64(misses)] = value - ((guess + HALF) >> FRACTION_BITS)
         planes[u64(place + band.hits)] = (value == by_west) + 2 * (value == by_north)
         if coder.predicts:
-            learn_mixing(band, inputs, ((value << FRACTION_BITS) - refined) >> unit)
+            learn_mixing(band, mixer, inputs, ((value << FRACTION_BITS) - refined) >> unit)
         learn_scaling(band, clues, scale, size)
 
 

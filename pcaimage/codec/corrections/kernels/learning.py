@@ -10,6 +10,7 @@ from pcaimage.codec.corrections.kernels.state import (
     FRACTION_BITS,
     LEAST_OCTAVE,
     LOG_BITS,
+    MIXERS,
     WORD_BITS,
     Band,
 )
@@ -23,7 +24,7 @@ from pcaimage.codec.corrections.kernels.vectors import (
 )
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64, u64
-from pcaimage.compiled.simd import Vector, lane, load, store, total
+from pcaimage.compiled.simd import LANES, Vector, lane, load, store, total
 
 LARGEST_WEIGHT = 1 << 21  # 2, with 20 fractional bits
 LARGEST_INPUT = 2047  # a typical error is scaled to about 20
@@ -42,6 +43,12 @@ CONSTANT = np.array([2 << LOG_BITS] + [0] * 15, np.int32)
 def unit_for(typical: int, step: int) -> int:
     """The shift that brings the inputs to one size, whatever the data's."""
     return within(bit_length((typical + 16) * step) - 7, 0, WORD_BITS)
+
+
+@routine(inline=True)
+def mixer_for(typical: int) -> int:
+    """Where the weights begin that serve this size of error."""
+    return min(bit_length(typical), MIXERS - 1) * LANES
 
 
 @routine(inline=True)
@@ -75,15 +82,15 @@ def inputs_at(
 
 
 @routine(inline=True)
-def refinement(band: Band, inputs: Vector, unit: int) -> int:
-    return ((i64(total(inputs * (load(band.mixing, 0) >> 7))) << unit) + 4096) >> 13
+def refinement(band: Band, mixer: int, inputs: Vector, unit: int) -> int:
+    return ((i64(total(inputs * (load(band.mixing, mixer) >> 7))) << unit) + 4096) >> 13
 
 
 @routine(inline=True)
-def learn_mixing(band: Band, inputs: Vector, miss: int) -> None:
+def learn_mixing(band: Band, mixer: int, inputs: Vector, miss: int) -> None:
     rate = (1 << 25) >> bit_length(total(inputs * inputs) + LEAST_ENERGY)
     change = (inputs * (within(miss, -LARGEST_MISS, LARGEST_MISS) * rate) + 512) >> 10
-    store(band.mixing, 0, clamped(load(band.mixing, 0) + change, LARGEST_WEIGHT))
+    store(band.mixing, mixer, clamped(load(band.mixing, mixer) + change, LARGEST_WEIGHT))
 
 
 @routine(inline=True)

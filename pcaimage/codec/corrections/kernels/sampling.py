@@ -28,7 +28,7 @@ def gather_rows(
     total = 0.0
     for number, place in enumerate(places):
         north = at(planes, place + offsets[NORTH])
-        roughness = abs(at(planes, place + offsets[-1]) - north)
+        roughness = 0
         for tap in range(NEAR_TAPS):
             roughness += abs(at(planes, place + offsets[tap]) - north)
         emphasis[number] = roughness * counted[number]

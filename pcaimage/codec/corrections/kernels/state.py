@@ -65,6 +65,8 @@ CODER = record_type(
     ("top", np.int64),  # the highest word
 )
 
+MIXERS = 20  # noise wants other weights than detail does, so each size of error has its own
+
 # Where the planes that one band needs begin, in the array that holds them all.
 PLANE_NAMES = (
     *("own", "previous", "frame", "base"),  # words; those that do not exist are at 0
@@ -73,7 +75,7 @@ PLANE_NAMES = (
 )
 BAND = record_type(
     *((name, np.int64) for name in (*PLANE_NAMES, "level", "taps", "coded")),
-    ("mixing", np.int32, LANES),  # the weights that refine the prediction
+    ("mixing", np.int32, MIXERS * LANES),  # the weights that refine the prediction
     ("scaling", np.int32, LANES),  # the weights that give the scale
     ("centres", np.int32, LANES),  # the running means of what those weigh
 )
