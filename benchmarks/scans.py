@@ -1,6 +1,6 @@
-"""`denoise --page` against stains, tesseract and unpaper.
+"""`denoise --page` on real pages, beside ISauvola and unpaper.
 
-python -m benchmarks.scans [stains] [ocr] [timing]
+python -m benchmarks.scans [dibco] [photographs] [words] [skew] [books] [stains] [ocr] [timing]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,8 +18,22 @@ from scipy import ndimage
 from skimage.metrics import peak_signal_noise_ratio
 
 import pcaimage
+from pcaimage import files
+from pcaimage.denoising.paper.layout import find_layout
+from pcaimage.denoising.paper.sheet import Sheet
 
 OCR_PAGES = ("eurotext", "8087_054.3B")
+CONFIDENT = 80  # Tesseract's confidence in a word, of 100
+SKEW_PAGES = (
+    "scans/eurotext.tif",
+    "scans/8087_054.3B.tif",
+    "pages/feyn.tif",
+    "pages/pageseg1.tif",
+    "pages/lighttext.jpg",
+    "pages/breviar.38.150.jpg",
+    "pages/lapide.052.100.jpg",
+    "pages/w91frag.jpg",
+)
 A4 = (3508, 2480)
 # The share of pixels at which a speck starts, and each kind's side and level.
 SPECKS = {
@@ -54,15 +69,19 @@ def edit_distance(a, b):
     return int(row[-1])
 
 
-def character_error(page, truth, folder):
-    """Tesseract's edit distance from the true text, in percent, with spacing normalised."""
-    Image.fromarray(page).save(folder / "ocr.png", dpi=(300, 300), compress_level=1)
-    read = subprocess.run(
-        ["tesseract", folder / "ocr.png", "-"],
+def tesseract(page, folder, *options):
+    Image.fromarray(page).save(folder / "ocr.pnm", "PPM")
+    return subprocess.run(
+        ["tesseract", folder / "ocr.pnm", "-", *options],
         env=os.environ | {"OMP_THREAD_LIMIT": "1"},
         capture_output=True,
         check=True,
     ).stdout.decode()
+
+
+def character_error(page, truth, folder):
+    """Tesseract's edit distance from the true text, in percent, with spacing normalised."""
+    read = tesseract(page, folder, "--dpi", "300")
     truth, read = (" ".join(text.split()) for text in (truth, read))
     return 100 * edit_distance(read, truth) / len(truth)
 
@@ -73,6 +92,86 @@ def unpapered(page, folder):
         [*UNPAPER, folder / "in.pgm", folder / "out.pgm"], capture_output=True, check=True
     )
     return grey(folder / "out.pgm")
+
+
+def dibco(scans, folder):
+    import doxapy
+
+    print("| Year | F-measure | ISauvola | Ink turned white, % | Worst page | Paper white, % |")
+    print("|---|--:|--:|--:|--:|--:|")
+    years = defaultdict(list)
+    for path in sorted((scans.parent / "dibco").glob("*_ink.png")):
+        ink, source = grey(path) < 128, path.with_name(path.name.replace("_ink", ""))
+        page, peer = np.asarray(Image.open(source)), grey(source).copy()
+        sauvola = doxapy.Binarization(doxapy.Binarization.Algorithms.ISAUVOLA)
+        sauvola.initialize(grey(source).copy())
+        sauvola.to_binary(peer, {"window": 75, "k": 0.2})
+        found = [~pcaimage.denoise(page, bilevel=True), peer == 0]
+        scores = [2 * np.sum(black & ink) / (black.sum() + ink.sum()) for black in found]
+        toned = Image.fromarray(pcaimage.denoise(page, page=True, effort="fast"))
+        white = np.asarray(toned.convert("L")) >= 245
+        for year in (path.name[:4], "All"):
+            years[year].append([*scores, white[ink].mean(), white[~ink].mean()])
+    for year, rows in sorted(years.items()):
+        ours, peer, lost, paper = 100 * np.mean(rows, axis=0)
+        worst = 100 * np.max(rows, axis=0)[2]
+        print(f"| {year} | {ours:.1f} | {peer:.1f} | {lost:.2f} | {worst:.1f} | {paper:.1f} |")
+
+
+def photographs(scans, folder):
+    for name in ("dibco", "pages", "kodak"):
+        paths = [p for p in sorted((scans.parent / name).iterdir()) if "_ink" not in p.name]
+        pictures = ((path.stem, files.read_picture(path)) for path in paths)
+        found = [
+            stem
+            for stem, picture in pictures
+            if picture.pixels.dtype != bool and find_layout(Sheet(picture).planes).is_photograph
+        ]
+        print(f"{name}: {len(found)} of {len(paths)} are taken for photographs:", *found)
+
+
+def words(scans, folder):
+    def read(page):
+        rows = (line.split("\t") for line in tesseract(page, folder, "tsv").splitlines()[1:])
+        return [(row[11], float(row[10]) >= CONFIDENT) for row in rows if row[11].strip()]
+
+    print("| Page | Confident words, untouched | Cleaned | The same words found again |")
+    print("|---|--:|--:|--:|")
+    for path in sorted((scans.parent / "pages").iterdir()):
+        page = files.read_picture(path).pixels
+        before, after = read(page), read(pcaimage.denoise(page, page=True))
+        sure = Counter(word for word, is_sure in before if is_sure)
+        again = (sure & Counter(word for word, _ in after)).total()
+        print(
+            f"| {path.name} | {sure.total()} | {sum(s for _, s in after)} | {again} |", flush=True
+        )
+
+
+def skew(scans, folder):
+    """The angle found on a turned page, less the turn and the page's own skew."""
+
+    def angle_of(image):
+        image.save(folder / "turned.tif")
+        options = {"straighten": True, "bilevel": True, "effort": "fast", "force": True}
+        return pcaimage.denoise_file(folder / "turned.tif", folder / "level.tif", **options).angle
+
+    random = np.random.default_rng(0)
+    for name in SKEW_PAGES:
+        page = Image.open(scans.parent / name).convert("L")
+        own, turns = angle_of(page), random.uniform(-9, 9, 3)
+        turned = (page.rotate(turn, Image.BICUBIC, True, fillcolor=255) for turn in turns)
+        errors = np.array([*map(angle_of, turned)]) - turns - own
+        print(f"{name}: own skew {own:.2f}, largest error {np.abs(errors).max():.2f}", flush=True)
+
+
+def books(scans, folder):
+    paths = sorted((scans.parent / "pages").glob("*.jpg"))
+    given = sum(path.stat().st_size for path in paths)
+    for bilevel in (True, False):
+        book = folder / f"{bilevel}.pdf"
+        pcaimage.denoise_file(paths, book, straighten=True, bilevel=bilevel)
+        size = book.stat().st_size
+        print(f"bilevel={bilevel}: {size:,} of {given:,} bytes ({size / given:.1%})", flush=True)
 
 
 def stains(scans, folder):
@@ -124,7 +223,9 @@ def timing(scans, folder):
     for name, page in pages.items():
         page = np.tile(page, (2, 2, 1)[: page.ndim])[: A4[0], : A4[1]]
         source, target = folder / name, folder / f"out-{name}"
-        Image.fromarray(degraded(page) if page.ndim == 2 else page).save(source)
+        noise = np.random.default_rng(0).normal(0, 12, page.shape)
+        page = degraded(page) if page.ndim == 2 else (page + noise).clip(0, 255).astype(np.uint8)
+        Image.fromarray(page).save(source)
         ours = [sys.executable, "-m", "pcaimage", "denoise", source, "-fo", target, "--page"]
         commands = [
             ["unpaper", "--overwrite", source, target],
@@ -136,7 +237,8 @@ def timing(scans, folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (stains, ocr, timing)}
+    every = dibco, photographs, words, skew, books, stains, ocr, timing
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

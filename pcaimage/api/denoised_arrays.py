@@ -75,7 +75,8 @@ def denoise(
     )
     pages = list(as_pages(image, axes))
     results = denoise_pages(pages.__getitem__, len(pages), settings)
-    result = gather((each.picture for each in results), len(pages))
+    pictures = (r.sheet.in_one_bit() if bilevel and r.sheet else r.picture for r in results)
+    result = gather(pictures, len(pages))
     if np.may_share_memory(result, pages[0].pixels):
         result = converted(np.asarray, result)
     if isinstance(image, np.ma.MaskedArray) and not (straighten or bilevel):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pcaimage import files
+from pcaimage.api import books
 from pcaimage.api.jobs import ANY_SUFFIX, Job
 from pcaimage.api.results import Record, Result, optional, shared_values
 from pcaimage.checks import check_fields
@@ -32,6 +34,13 @@ class DenoisedPage(Result):
     strongest_in: str | None = optional()  # "highlights" or "shadows", unless the noise is even
     mosaic: bool | None = optional()  # True for a Bayer mosaic
     frames: int | None = optional()  # how many of a stack were denoised together
+    # For a document:
+    source: str | None = optional()  # the file that a book's page came from
+    photograph: bool | None = optional()  # it was one, and so was only denoised
+    paper_evened: bool | None = optional()
+    specks: int | None = optional()  # how many were removed
+    angle: float | None = optional()  # the skew taken out, in degrees anticlockwise
+    border_removed: bool | None = optional()
     # For the textbook method:
     method: str | None = optional()
     k: int | None = optional()
@@ -61,7 +70,7 @@ class Denoised(DenoisedPage):
 
 
 def denoise_file(
-    path: PathLike,
+    path: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     *,
     reference: PathLike | None = None,
@@ -71,6 +80,7 @@ def denoise_file(
     force: bool = False,
     strip: bool = False,
     axes: str | None = None,
+    recursive: bool = False,
     **settings: Any,
 ) -> Denoised:
     """Denoise every page of a picture file, or every image of a PDF, and keep its metadata.
@@ -78,11 +88,21 @@ def denoise_file(
     By default scan.png becomes scan.denoised.png. `reference` is a clean twin to measure against,
     and `residual` also writes what was removed. The settings are those of `denoise`; `output`,
     `format`, `force` and `strip` are as in `decompress_file`.
+
+    With `page=True`, a folder or a list of pictures becomes one book if `output` is a PDF or TIFF.
+    `recursive` takes the subfolders too.
     """
     twin = None if reference is None else Path(reference)
     suffix = suffix_of_format(format)
     work = Denoise(DenoiseSettings(**settings), twin, data_range, residual, suffix, strip, axes)
-    return next(work(Job.for_file(path, output, force)))
+    inputs = [path] if isinstance(path, str | os.PathLike) else list(path)
+    if output is not None and books.is_book(inputs, output, work.settings):
+        return work.book(inputs, Path(output), force, recursive)
+    if len(inputs) != 1:
+        raise SettingError(
+            "several pictures make a book: give `page=True` and a PDF or TIFF output"
+        )
+    return next(work(Job.for_file(inputs[0], output, force)))
 
 
 @dataclass(frozen=True)
@@ -111,6 +131,28 @@ class Denoise:
     @property
     def residual_endings(self) -> list[str]:
         return [f".residual{ANY_SUFFIX}"] if self.residual else []
+
+    def book(
+        self,
+        inputs: Sequence[PathLike],
+        output: Path,
+        force: bool,
+        recursive: bool,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Denoised:
+        books.refuse_for_book(
+            reference=self.reference, residual=self.residual, format=self.suffix, axes=self.axes
+        )
+        pictures = books.pictures_of(inputs, output, recursive)
+        pages = books.write_book(pictures, output, self.settings, force, self.strip, progress)
+        details = [DenoisedPage(**figures) for figures in pages]
+        return Denoised(
+            input=", ".join(os.fspath(given) for given in inputs[:2]) + ", ..." * (len(inputs) > 2),
+            output=output,
+            pages=len(details),
+            page_details=details,
+            **shared_values(details),
+        )
 
     def __call__(self, job: Job) -> Iterator[Denoised]:
         from pcaimage.denoising.pictures import denoise_picture, form_of_result, residual_of

@@ -5,11 +5,13 @@ from typing import Any
 
 import click
 
+from pcaimage.api.books import is_book
 from pcaimage.api.denoising import Denoise
 from pcaimage.api.results import Record
 from pcaimage.checks import METHODS
 from pcaimage.cli import options
 from pcaimage.cli.batch import Batch, batch_options
+from pcaimage.cli.books import page_words, run_book
 from pcaimage.denoising.defects.names import describe_defects
 from pcaimage.denoising.settings import FLOAT_TYPES, DenoiseSettings
 from pcaimage.files.catalogue import READ_SUFFIXES
@@ -77,9 +79,13 @@ def denoise(
     INPUTS are files, folders, or - for stdin. scan.png becomes scan.denoised.png, and in a PDF
     only the images change. The noise is estimated, then the small principal components of each
     group of similar patches are shrunk.
+
+    With --page, -o book.pdf or -o book.tif binds all the pictures into one file.
     """
     reference = reference and reference.absolute()
     work = Denoise(DenoiseSettings(**asked), reference, data_range, residual, suffix, strip, axes)
+    if is_book(batch.inputs, batch.output, work.settings):
+        return run_book(batch, work, _describe)
     batch.run(
         work,
         endings=work.endings,
@@ -94,6 +100,7 @@ def _describe(record: Record) -> str:
         return "no images to denoise"
     parts = [f"page {record['page']}"] if record["pages"] > 1 else []
     parts += describe_defects(record.get("defects"))
+    parts += page_words(record)
     parts += _noise_words(record)
     if "k" in record:
         kept = f"variance kept {record['variance_kept']:.2%}"

@@ -1,7 +1,7 @@
 """Denoises one page by whichever method the settings ask for."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,14 +14,13 @@ from pcaimage.denoising.noise.spectrum import ROUNDING
 from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import Textbook
 from pcaimage.denoising.tiles import to_pixels, working_type
-from pcaimage.metrics import peak_of
 from pcaimage.pca.rules import share_kept
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import converted
 
-# Evening the paper wipes out noise below this share of the peak, so `fast` leaves it to that.
-_PAPER_GRAIN = 0.02
+if TYPE_CHECKING:
+    from pcaimage.denoising.paper.cleaning import CleanedPage
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Cleaned:
     strongest_in: str | None = None  # "highlights" or "shadows", unless the noise is even
     mosaic: bool | None = None  # True for a Bayer mosaic
     frames: int | None = None  # how many were denoised together, if several
+    sheet: "CleanedPage | None" = None
 
     @classmethod
     def with_noise(cls, picture: Picture, noise: Noise) -> "Cleaned":
@@ -46,6 +46,7 @@ class Cleaned:
         found: dict[str, Any] = {"sigma": self.sigma, "white": self.white}
         found |= {"defects": self.defects or None}
         found |= {"strongest_in": self.strongest_in, "mosaic": self.mosaic, "frames": self.frames}
+        found |= self.sheet.figures() if self.sheet else {}
         if self.k is None:
             return found
         return {**found, "method": self.method, "k": self.k, "variance_kept": self.variance_kept}
@@ -135,24 +136,19 @@ def _remove_noise(
 
 
 def _clean_page(picture: Picture, settings: DenoiseSettings) -> Cleaned:
-    from pcaimage.denoising.paper import clean_page
+    from pcaimage.denoising.paper.cleaning import clean_page
 
-    found = Cleaned(picture)
-    asked = settings.sigma is not None or settings.strength != 1 or settings.textbook
-    hurried = settings.effort == "fast" and not asked
+    found: Cleaned | None = None
 
     def denoise(page: Picture) -> Picture:
         nonlocal found
-        if hurried and page.pixels.dtype != bool:
-            noise = find_noise(page)
-            if noise.sigma < _PAPER_GRAIN * peak_of(page):
-                found = Cleaned(page, noise.sigma, noise.white)
-                return page
         found = _remove_noise(page, settings)
         return found.picture
 
-    cleaned = clean_page(picture, denoise)
-    return replace(found, picture=cleaned)
+    sheet = clean_page(picture, settings, denoise)
+    if found is None and picture.pixels.dtype != bool:
+        found = Cleaned.with_noise(picture, find_noise(picture))
+    return replace(found or Cleaned(picture), picture=sheet.picture, sheet=sheet)
 
 
 def residual_of(before: Picture, after: Picture) -> Picture:

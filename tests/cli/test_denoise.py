@@ -81,11 +81,12 @@ def test_a_scanned_pdf(run, noisy):
     assert error("scan.denoised.pdf") < 0.6 * error("scan.pdf")
 
 
-@pytest.mark.parametrize(("sigma", "is_denoised"), [(3, False), (15, True)])
-def test_a_fast_page_skips_faint_noise(records, images, sigma, is_denoised):
+@pytest.mark.parametrize(("effort", "is_denoised"), [("fast", False), ("default", True)])
+def test_a_fast_page_leaves_its_noise_to_the_paper_step(records, images, effort, is_denoised):
+    sigma = 3
     page = np.random.default_rng(0).normal(read(images / "text.png"), sigma).round().clip(0, 255)
     Image.fromarray(np.uint8(page)).save("page.png")
-    (record,) = records("denoise page.png --page --effort fast")
+    (record,) = records(f"denoise page.png --page --effort {effort}")
     assert record["sigma"] == pytest.approx(sigma, rel=0.4)
     paper_only = pcaimage.denoise(read("page.png"), page=True, strength=0)
     assert (read("page.denoised.png") != paper_only).any() == is_denoised

@@ -1,74 +1,55 @@
-"""Tells faint writing, such as pencil, from grain and from what shows through from the back.
-
-Paper both dims and blurs what lies behind it. So a faint mark is judged by its depth times its
-sharpness against the deep marks. Near the limit it fades rather than breaks up.
-"""
-
-from typing import NamedTuple
+"""The connected marks of a mask, and their measures."""
 
 import numpy as np
-
-from pcaimage.denoising.paper.ink import Levels
-from pcaimage.denoising.paper.windows import by_strips, highest, mean_of_nine, pooled, unpooled
-
-_SURELY_FRONT = 110  # a depth that no paper lets through
-_SHOW_THROUGH = 40  # the depth of strong show-through,
-_SHOW_THROUGH_SHARE = 0.25  # which is also at most this much of the ink's
-_FADE = (0.75, 1.25)  # of that limit
-_SMOOTHED_STROKE = 2.5  # wider strokes outlast a 3 x 3 mean, which calms the grain
+from skimage.measure import label
 
 
-class Marks(NamedTuple):
-    inked: np.ndarray  # the body of each mark
-    opacity: np.ndarray  # how much of each pixel's darkness to keep, from 0 to 255
+class Marks:
+    """They are held as runs along the rows, which are far fewer than pixels."""
 
+    def __init__(self, inked: np.ndarray) -> None:
+        self.inked, self._shape = inked, inked.shape
+        changes = np.flatnonzero(np.diff(inked, axis=1, prepend=False, append=False))
+        self._ys, self._xs = np.divmod(changes[::2], inked.shape[1] + 1)
+        self._lengths = changes[1::2] - changes[::2]
+        self._starts = self._ys * inked.shape[1] + self._xs
+        labels, count = label(inked, return_num=True)
+        self._owners = labels[self._ys, self._xs] - 1
+        self.areas = np.bincount(self._owners, self._lengths, count)
+        first, last = np.full((2, count), max(inked.shape)), np.zeros((2, count), int)
+        for axis, (start, length) in enumerate([(self._ys, 1), (self._xs, self._lengths)]):
+            np.minimum.at(first[axis], self._owners, start)
+            np.maximum.at(last[axis], self._owners, start + length)
+        self.corners, self.sides = first.T, (last - first).T
+        self.centres = self.corners + (self.sides - 1) / 2
+        runs = np.bincount(self._owners, minlength=count)
+        self.thicknesses = self.areas / np.maximum(runs, self.sides[:, 1])
 
-def edge_width(stroke: float) -> int:
-    """How many pixels a stroke's soft edge may take."""
-    return 1 + max(1, round(stroke / 3))
+    def cells_of(self, chosen: np.ndarray, cell: int) -> np.ndarray:
+        """The cells in which a run of these marks starts or ends."""
+        runs = chosen[self._owners]
+        grid = np.zeros([-(-side // cell) for side in self._shape], bool)
+        for xs in (self._xs[runs], (self._xs + self._lengths - 1)[runs]):
+            grid[self._ys[runs] // cell, xs // cell] = True
+        return grid
 
+    def share_in(self, grid: np.ndarray, cell: int) -> np.ndarray:
+        """About how much of each mark lies in these cells."""
+        inside = grid[self._ys // cell, (self._xs + self._lengths // 2) // cell]
+        return np.bincount(self._owners, inside * self._lengths, len(self.areas)) / self.areas
 
-def find_marks(depth: np.ndarray, levels: Levels, stroke: float) -> Marks:
-    cell = max(3, round(1.5 * stroke))
-    deep = int(max(min(levels.paper + _SURELY_FRONT, 0.6 * levels.ink), levels.visible))
-    by_deep = highest(depth > deep, edge_width(stroke))
-    strength = _faint_strength(depth, by_deep, levels, stroke, cell)
-    limit = max(min(_SHOW_THROUGH, _SHOW_THROUGH_SHARE * levels.ink), 1)
-    kept = np.interp(strength / limit, _FADE, (0, 255)).astype(np.uint8)
-    opacity = unpooled(kept, cell, slice(0, len(depth)), depth.shape[1])
-    opacity[by_deep] = 255
+    def pixels_of(self, chosen: np.ndarray) -> np.ndarray:
+        runs = chosen[self._owners]
+        starts, lengths = self._starts[runs], self._lengths[runs]
+        mask = np.zeros(self._shape, bool)
+        mask.flat[
+            np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+        ] = True
+        return mask
 
-    def body(rows: slice) -> np.ndarray:
-        own = depth[rows]
-        return (own > np.maximum(highest(own, 2) // 2, int(levels.visible))) & (opacity[rows] > 0)
-
-    return Marks(by_strips(body, np.empty(depth.shape, bool), margin=2), opacity)
-
-
-def _faint_strength(
-    depth: np.ndarray, by_deep: np.ndarray, levels: Levels, stroke: float, cell: int
-) -> np.ndarray:
-    """For each cell, the depth of the faint marks about it, less for those that are blurred."""
-    step = edge_width(stroke) - 1
-
-    def measure(cell_rows: slice) -> np.ndarray:
-        rows = slice(cell_rows.start * cell, cell_rows.stop * cell)
-        own = depth[rows].astype(np.float32)
-        if stroke > _SMOOTHED_STROKE:
-            own = mean_of_nine(own)
-        own = np.maximum(own - np.float32(levels.paper), 0)
-        wide, inner = np.pad(own, step, mode="edge"), slice(step, -step)
-        slopes = np.square(wide[2 * step :, inner] - wide[: -2 * step, inner])
-        slopes += np.square(wide[inner, 2 * step :] - wide[inner, : -2 * step])
-        faint = own * ~by_deep[rows]
-        parts = slopes, own**2, slopes * ~by_deep[rows], faint**2
-        return np.dstack(
-            [*(pooled(np.add, p, cell) for p in parts), pooled(np.maximum, faint, cell)]
-        )
-
-    shape = -(-depth.shape[0] // cell), -(-depth.shape[1] // cell), 5
-    *sums, peaks = by_strips(measure, np.empty(shape, np.float32), 1, cell**2).transpose(2, 0, 1)
-    slopes, energy, faint_slopes, faint_energy = map(mean_of_nine, sums)
-    written = (energy > 2 * faint_energy) & (slopes > 0)
-    usual = np.median(slopes[written] / energy[written]) if written.any() else 1e-3
-    return highest(peaks, 1) * np.sqrt(np.minimum(faint_slopes / (usual * faint_energy + 1), 1))
+    def peaks(self, values: np.ndarray) -> np.ndarray:
+        """The highest of `values` within each mark."""
+        peaks = np.full(len(self.areas), values.min())
+        runs = np.maximum.reduceat(values[self.inked], self._lengths.cumsum() - self._lengths)
+        np.maximum.at(peaks, self._owners, runs)
+        return peaks

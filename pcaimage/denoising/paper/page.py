@@ -1,108 +1,160 @@
-"""Divides a grey or colour page by its paper."""
+"""Divides a grey or colour page by its paper, and keeps only what was put on it."""
 
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
-from pcaimage.denoising.paper import ink
-from pcaimage.denoising.paper.figures import OFF_PAPER, Layout, Survey
-from pcaimage.denoising.paper.marks import edge_width, find_marks
+from pcaimage import parallel
+from pcaimage.denoising.paper import ground, windows
+from pcaimage.denoising.paper.layout import Layout
+from pcaimage.denoising.paper.marks import Marks
+from pcaimage.denoising.paper.network import ODDS
 from pcaimage.denoising.paper.sheet import Sheet
+from pcaimage.denoising.paper.solids import find_solids, find_tints, find_toned
 from pcaimage.denoising.paper.specks import find_specks
-from pcaimage.denoising.paper.windows import by_strips, closing, highest, lowest, pooled, unpooled
+from pcaimage.denoising.paper.strokes import find_strokes
+from pcaimage.denoising.paper.windows import by_strips, enlarged, highest, pooled, unpooled
 from pcaimage.picture.model import Picture
-from pcaimage.picture.storage import new_pixels, release
+from pcaimage.picture.storage import new_pixels
 
-_PAPER_REACH = 2.0  # stroke widths within which bare paper is sure to show
-_MOST_BLACK_LIFTED = 0.25  # so that a page of pale pencil does not turn to ink
+# Log odds of being near ink: from where a pixel is wiped out to where it is kept whole. Both are
+# below even, because a stain left in does less harm than a stroke wiped out.
+_FADE = (-2.5, -0.5)
+_DOUBTFUL = 0.35  # of the log odds that the page's usual mark reaches
+_FULL_INK = 0.92  # the darkness that the page's darker strokes are given
+_HAZE = 0.035  # a darkness that is only the paper's grain beside a stroke
+_MOST_GAIN = 6.0
+_FADED_REACH = 3  # cells, within which a stroke's darkest part sets its gain
+_CLOSE_REACH = 2.0  # stroke widths, within which bare paper is sure to show
+_LEAST_PAPER = 0.02  # of the cells
+_BLACK_PANEL = 0.45  # of the paper's light
 
 
 class Page:
-    """A sheet, its *ground* (the sheet with the strokes filled in) and the strokes' depth."""
+    """What a sheet holds. Its grids have one value for each of the ground's cells."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet, self._planes = sheet, sheet.planes
-        shape = sheet.planes.shape[1:]
-        self._stroke = ink.stroke_width(sheet.planes.min(axis=0))
-        self._cell = max(2, round(_PAPER_REACH * self._stroke))
-        self._ground = new_pixels(sheet.planes.shape, sheet.planes.dtype)
-        by_strips(self._filled_in, self._ground.transpose(1, 2, 0), margin=3 * self._cell)
-        self._depth = by_strips(self._deepest_channel, np.empty(shape, np.uint8))
-
-    def _filled_in(self, rows: slice) -> np.ndarray:
-        grounds = np.stack([closing(plane[rows], self._cell) for plane in self._planes])
-        if reach := round((self._stroke - 1) / 3):  # narrower than the gaps between strokes
-            for plane, ground in zip(self._planes, grounds, strict=True):
-                # White specks would lift the ground between them, and bare paper pass for ink.
-                plain = closing(highest(lowest(plane[rows], reach), reach), self._cell)
-                np.minimum(ground, plain + np.minimum(plain // 8, ~plain), out=ground)
-        return grounds.transpose(1, 2, 0)
-
-    def _deepest_channel(self, rows: slice) -> np.ndarray:
-        return ink.depth_below(self._ground[:, rows], self._planes[:, rows]).max(axis=0)
-
-    def survey(self) -> Survey:
-        return Survey(
-            np.stack([pooled(np.minimum, plane, self._cell) for plane in self._ground]),
-            pooled(np.maximum, self._depth, self._cell),
-            ink.measure_levels(self._depth[::2, ::2]),
+    def __init__(self, sheet: Sheet, layout: Layout) -> None:
+        self._planes, self._width = sheet.planes, sheet.planes.shape[2]
+        self._strokes = find_strokes(sheet.planes)
+        self.cell = self._strokes.cell
+        self._means = np.stack([*parallel.map_tiles(self._shrunk, [*sheet.planes])])
+        self._figures = find_solids(self._means) | find_tints(self._means)
+        self._figures |= windows.resampled(
+            layout.figures, layout.cell, self._figures.shape, self.cell
         )
+        self.photographs = np.zeros_like(self._figures)
+        if self._figures.any():
+            self.photographs = find_toned(self._figures, self._shade, self._inked_cells())
+        everywhere = slice(0, sheet.planes.shape[1])
+        inked = self._strokes.ink > 0
+        if self._figures.any():
+            inked |= self._at_pixels(self._figures, everywhere)
+        self._marks = Marks(inked)
+        self._specks, self.speck_count = find_specks(self._marks, self._strokes.width)
 
-    def whitened(self, layout: Layout) -> Picture:
-        width = self._depth.shape[1]
-        in_figure = self._figure_pixels(layout)
-        levels = ink.measure_levels(self._depth[::2, ::2][~in_figure[::2, ::2]])
-        opacity = self._opacity(levels, in_figure)
-        # The ground rides on the crests of the grain, so the paper itself is a little darker.
-        crests, grain = levels.paper / 255, 2 * levels.grain / 255
-        black = min(1 - levels.deepest / 255, _MOST_BLACK_LIFTED)
-        figure_black = min(black, self._darkest_in_figures(layout))
+    def _shrunk(self, plane: np.ndarray) -> np.ndarray:
+        return windows.shrunk(plane, self.cell)
+
+    def _at_pixels(self, grid: np.ndarray, rows: slice) -> np.ndarray:
+        return unpooled(grid, self.cell, rows, self._width)
+
+    @cached_property
+    def _grounds(self) -> np.ndarray:
+        """The level of the paper between the strokes, in each channel."""
+        crests = parallel.map_tiles(lambda p: ground.find_ground(p, self.cell), [*self._planes])
+        return np.stack([*crests]) * np.float32(1 - min(self._strokes.levels.paper, 0.5))
+
+    @cached_property
+    def _behind_figures(self) -> np.ndarray:
+        from pcaimage.denoising.paper.lighting import fit_paper
+
+        bare = ~highest(self._figures, 2)
+        # Where little paper shows, as on a negative, the lightest parts stand for it.
+        bright = np.quantile(self._means.max(axis=0), 0.995) + 1e-6
+        bare &= self._grounds.max(axis=0) > 0.4 * bright
+        if bare.mean() < _LEAST_PAPER:
+            return np.full_like(self._grounds, max(bright, self._planes.max(), 1))
+        return fit_paper(self._grounds, bare)
+
+    @cached_property
+    def _shade(self) -> np.ndarray:
+        return (self._means / self._behind_figures).mean(axis=0)
+
+    def _inked_cells(self) -> np.ndarray:
+        return pooled(np.maximum, self._strokes.ink, self.cell) > 3 * ODDS
+
+    def _figure_tones(self, planes: np.ndarray, rows: slice) -> np.ndarray:
+        papers = [enlarged(paper, self.cell, rows, self._width) for paper in self._behind_figures]
+        return np.minimum(planes[:, rows] / np.stack(papers), 1)
+
+    def _gains(self) -> np.ndarray:
+        """What brings the page's ink to black, and faded strokes halfway there."""
+        darkest = np.stack([pooled(np.minimum, plane, self.cell) for plane in self._planes])
+        depths = (1 - darkest / self._grounds).max(axis=0)
+        is_sure = pooled(np.maximum, self._strokes.ink, self.cell) > ODDS
+        peaks = highest(np.where(is_sure, depths, 0), _FADED_REACH)
+        ink = self._strokes.levels.ink
+        gains = _FULL_INK / np.sqrt(ink * np.where(peaks > 0, np.minimum(peaks, ink), ink))
+        return windows.mean_of_nine(gains.clip(1, _MOST_GAIN).astype(np.float32))
+
+    def whitened(self, sheet: Sheet) -> Picture:
+        """`sheet`, which is this page's or a denoised copy, on white paper."""
+        gains, grounds = self._gains(), self._grounds
+        reach = max(2, round(_CLOSE_REACH * self._strokes.width))
+        full = sheet.planes.dtype.type(np.iinfo(sheet.planes.dtype).max)
+        start, end = (ODDS * odds for odds in _FADE)
 
         def reflectance(rows: slice) -> np.ndarray:
-            darkness = np.empty(self._planes[:, rows].shape, np.float32)
-            figure = in_figure[rows]
-            for channel, dark in enumerate(darkness):
-                paper = unpooled(layout.paper[channel], self._cell, rows, width)
-                light = self._planes[channel, rows]
-                # A shadow darkens the ink and the grain with the paper; a stain darkens neither.
-                white = self._ground[channel, rows] - paper * crests
-                lost = np.maximum(white - light, 0.01)
-                lost -= np.square(paper * grain) / lost  # takes out grain, yet thins no stroke
-                np.divide(lost, np.maximum(white - paper * black, white / 2 + 1), out=dark)
-                behind = paper[figure] * (1 - crests)
-                dark[figure] = (1 - light[figure] / behind) / (1 - figure_black)
-            darkness.clip(0, 1, out=darkness)
-            return 1 - darkness * (opacity[rows] / np.float32(255))
+            opacity = (self._strokes.near_ink[rows] - np.float32(start)) / np.float32(end - start)
+            opacity.clip(0, 1, out=opacity)
+            opacity *= enlarged(-(1 + _HAZE) * gains, self.cell, rows, self._width)
+            if self.speck_count:
+                opacity *= ~highest(self._specks[rows], 2) | self._is_ink(rows)
+            is_sure = self._strokes.ink[rows] > ODDS
+            is_broad = highest(windows.opening(is_sure, 2 * reach // 3), reach)
+            light = np.empty(sheet.planes[:, rows].shape, np.float32)
+            for plane, paper, out in zip(sheet.planes, grounds, light, strict=True):
+                # A closer look at the paper, so that no narrow stain clings to ordinary strokes.
+                close = np.maximum(windows.closing(plane[rows], reach), is_broad * full | 1)
+                paper = np.minimum(enlarged(paper, self.cell, rows, self._width), close)
+                np.multiply(1 - plane[rows] / paper, opacity, out=out)
+            light += 1 + _HAZE
+            if (figures := self._at_pixels(self._figures, rows)).any():
+                np.copyto(light, self._figure_tones(sheet.planes, rows), where=figures)
+            return light.clip(0, 1, out=light)
 
-        return self._sheet.rebuilt(reflectance)
+        return sheet.rebuilt(reflectance, margin=3 * reach)
 
-    def _figure_pixels(self, layout: Layout) -> np.ndarray:
-        """The figures' cells, less the bare paper that the outermost of them take in."""
-        inner = lowest(layout.figures, 2)
-        least_paper = (OFF_PAPER * layout.paper).astype(self._ground.dtype)
+    def _is_ink(self, rows: slice) -> np.ndarray:
+        return (self._strokes.ink[rows] > 0) & ~self._specks[rows]
 
-        def pixels(rows: slice) -> np.ndarray:
-            at_pixels = partial(unpooled, cell=self._cell, rows=rows, width=self._depth.shape[1])
-            covered = at_pixels(inner)
-            for ground, least in zip(self._ground, least_paper, strict=True):
-                covered |= ground[rows] < at_pixels(least)
-            return covered & at_pixels(layout.figures)
+    def two_toned(self) -> np.ndarray:
+        """Bytes below 128 for ink. They slope at its outline, so that they can be turned."""
 
-        return by_strips(pixels, np.empty(self._depth.shape, bool))
+        dropped = self._specks | self._doubtful()
 
-    def _darkest_in_figures(self, layout: Layout) -> float:
-        cells = np.stack([pooled(np.minimum, plane, self._cell) for plane in self._planes])
-        shades = (cells / layout.paper).min(axis=0)[layout.figures]
-        return float(np.quantile(shades, 0.01)) if shades.size else 0.0
+        def light(rows: slice) -> np.ndarray:
+            result = (128 - 3 * self._strokes.ink[rows].astype(np.int16)).clip(0, 255)
+            result[dropped[rows]] = 255
+            if (figures := self._at_pixels(self._figures, rows)).any():
+                tones = self._figure_tones(self._planes, rows).mean(axis=0)
+                # A tint would drown its lettering, and black must not swallow white lettering.
+                is_dark = self._at_pixels(self._dark_panels, rows)
+                solid = (128 + 400 * (tones - np.float32(_BLACK_PANEL + 0.1))).clip(0, 255)
+                np.copyto(result, solid, where=figures & is_dark, casting="unsafe")
+            return result
 
-    def _opacity(self, levels: ink.Levels, in_figure: np.ndarray) -> np.ndarray:
-        """How much to keep of each pixel: figures, and strokes with their soft edges."""
-        stroke = ink.stroke_width(self._planes.min(axis=0), in_figure)
-        release(self._planes)
-        release(self._ground)
-        inked, opacity = find_marks(self._depth, levels, stroke)
-        specks = find_specks(inked | in_figure, stroke)
-        inked &= ~specks
-        opacity *= highest(inked, edge_width(stroke)) & (inked | ~highest(specks, 1))
-        opacity[in_figure] = 255
-        return opacity
+        return by_strips(light, new_pixels(self._planes.shape[1:], np.uint8))
+
+    def _doubtful(self) -> np.ndarray:
+        """The marks that are nowhere nearly as sure as the rest, as strong show-through is."""
+        peaks = self._marks.peaks(self._strokes.near_ink)
+        if not len(peaks):
+            return self._specks
+        usual = np.quantile(peaks, 0.5, weights=self._marks.areas, method="inverted_cdf")
+        is_soft = self._marks.share_in(self._strokes.soft, self.cell) > 0.5
+        return self._marks.pixels_of(is_soft & (peaks < _DOUBTFUL * usual))
+
+    @cached_property
+    def _dark_panels(self) -> np.ndarray:
+        return highest(windows.opening(self._shade < _BLACK_PANEL + 0.1, 1), 3)

@@ -39,10 +39,12 @@ class Sheet:
         invalid = self._picture.invalid(rows)
         return light if invalid is None else np.where(np.atleast_3d(invalid), 0, light)
 
-    def rebuilt(self, reflectance: Callable[[slice], np.ndarray]) -> Picture:
+    def rebuilt(self, reflectance: Callable[[slice], np.ndarray], margin: int = 0) -> Picture:
         """The picture whose rows have `reflectance(rows)`, shaped as `planes` and from 0 to 1."""
         pixels = new_pixels(self._picture.pixels.shape, self._pixels.dtype)
-        by_strips(lambda rows: self._samples(reflectance(rows), rows), np.atleast_3d(pixels))
+        by_strips(
+            lambda rows: self._samples(reflectance(rows), rows), np.atleast_3d(pixels), margin
+        )
         return replace(self._picture, pixels=pixels)
 
     def _samples(self, reflectance: np.ndarray, rows: slice) -> np.ndarray:
@@ -61,3 +63,22 @@ def _white_of(picture: Picture) -> float:
     _, high = value_range(picture)
     scales = _FLOAT_WHITES if dtype.kind == "f" else _FLOAT_WHITES[1:]
     return next((white for white in scales if high <= 1.5 * white), high)
+
+
+def paper_value(picture: Picture) -> float:
+    if picture.pixels.dtype == bool:
+        return True
+    return 0 if picture.colour == "cmyk" else _white_of(picture)
+
+
+def as_bytes(picture: Picture) -> np.ndarray:
+    """(H, W, channels) of light from 0 to 255, as the picture would look on white paper."""
+    if picture.pixels.dtype == bool:
+        light = np.atleast_3d(picture.pixels) * np.uint8(255)
+    else:
+        light = Sheet(picture).planes.transpose(1, 2, 0)
+        light = light if light.dtype == np.uint8 else (light // 257).astype(np.uint8)
+    if picture.alpha is None:
+        return light
+    opacity = np.atleast_3d(picture.alpha) / np.float32(max(picture.alpha.max(), 1))
+    return (255.5 - (255 - light) * opacity).astype(np.uint8)

@@ -1,93 +1,94 @@
-"""Tells specks from full stops, accents, dot leaders and halftone dots, by size and by company."""
+"""Tells specks from full stops, accents, small type, broken rules, leaders and halftone dots.
+
+A mark goes only if it is smaller than a full stop of the type near it, stands clear of all other
+marks, and either lies in open paper or is of a size with which the whole page is peppered.
+"""
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial import KDTree
+from scipy.ndimage import uniform_filter
 
-from pcaimage.denoising.paper.windows import NEIGHBOURS, highest, pooled
+from pcaimage.denoising.paper.doubts import FINE_STROKE
+from pcaimage.denoising.paper.marks import Marks
+from pcaimage.denoising.paper.windows import highest, lowest
 
 # Lengths are in stroke widths, and areas in their squares.
-_SMALLEST_STOP = 0.8
-_SMALLEST_ACCENT = 0.65
-_ACCENT_HEIGHTS = (1, 2, 3)
+_LONGEST_DOT = 2.2
+_LARGEST_STRAY = 1.2  # in the open paper of a peppered page
+_LARGEST_CRUMB = 0.6  # anywhere else
 _SMALLEST_LEADER_DOT = 0.3
-_LARGEST_DOT = 4.0
 _PUNCTUATION_REACH = 12
 _LEADER_PITCH = 20
 _HALFTONE_REACH = 6
 
-_SIZE_CLASSES = 8  # of half an octave each; all that is smaller makes one more
 _EDGE = 0.02  # of the page
 _COARSEST_STROKE = 1.8  # pixels; below it, the dot of an i is no larger than a speck
 _THICKEST_DIRT = 0.015  # specks for each pixel
+_DARK_GROUND = 0.4  # the share of ink around the hole of a white letter on black
+_LEAST_PEPPER = 10  # specks in open paper
 
 
-class _Blots:
-    """The connected marks of a mask. They are held as runs, which are far fewer than pixels."""
-
-    def __init__(self, inked: np.ndarray) -> None:
-        self._shape = len(inked), inked.shape[1] + 1
-        changes = np.flatnonzero(np.diff(inked, axis=1, prepend=False, append=False))
-        self._starts, self._ends = changes[::2], changes[1::2]
-        ys, xs = np.divmod(self._starts, self._shape[1])
-        labels, count = ndimage.label(inked, NEIGHBOURS)
-        self._owners = labels[ys, xs] - 1
-        lengths = self._ends - self._starts
-        self.areas = np.bincount(self._owners, lengths, count)
-        sums = [
-            np.bincount(self._owners, lengths * at, count) for at in (ys, xs + (lengths - 1) / 2)
-        ]
-        self.centres = np.column_stack(sums) / self.areas[:, None]
-
-    def pixels_of(self, chosen: np.ndarray) -> np.ndarray:
-        runs = chosen[self._owners]
-        mask = np.zeros(self._shape, bool)
-        mask.ravel()[self._starts[runs]] = mask.ravel()[self._ends[runs]] = True
-        return np.logical_xor.accumulate(mask, axis=1, out=mask)[:, :-1]
-
-
-def find_specks(inked: np.ndarray, stroke: float) -> np.ndarray:
-    """Marks the pixels of `inked` that are dirt."""
-    blots = _Blots(inked)
-    centres, sizes = blots.centres, blots.areas / stroke**2
-    is_dot = sizes <= _LARGEST_DOT
+def find_specks(marks: Marks, stroke: float) -> tuple[np.ndarray, int]:
+    """The pixels that are dirt, and how many specks they make."""
+    inked = marks.inked
+    is_dot = marks.sides.max(axis=1, initial=0) <= max(_LONGEST_DOT * stroke, 2)
     cell = max(2, round(stroke))
-    cells = tuple((centres // cell).astype(int).T)
-    letters = pooled(np.maximum, blots.pixels_of(~is_dot), cell)
+    cells = tuple((marks.centres // cell).astype(int).T)
+    letters = marks.cells_of(~is_dot, cell)
     by_letters = highest(letters, _PUNCTUATION_REACH)
-    is_loose = is_dot & ~_halftone(cells, is_dot, letters, cell)[cells]
+    sizes = marks.areas / (stroke * _type_size(marks, ~is_dot, _PUNCTUATION_REACH * cell)) ** 2
+    is_loose = is_dot & (sizes <= _LARGEST_STRAY) & ~_halftone(cells, is_dot, letters, cell)[cells]
+    is_loose[is_loose] = _stands_clear(inked, marks, is_loose, cell)
     is_stray = is_loose & ~by_letters[cells]
-    is_stray &= ~_in_leader(centres, sizes, is_dot & (sizes >= _SMALLEST_LEADER_DOT), stroke)
-    if stroke < _COARSEST_STROKE:
-        return blots.pixels_of(is_stray)
-    is_among = is_loose & by_letters[cells]
-    odds = np.sum(by_letters & ~letters) / (np.sum(~by_letters) + 1)
+    is_crumb = is_loose & by_letters[cells] & (sizes < _LARGEST_CRUMB) & (stroke > _COARSEST_STROKE)
     # A sheet's edge leaves specks even on a clean scan, and they say nothing of the rest.
-    is_inside = (np.abs(centres / inked.shape - 0.5) < 0.5 - _EDGE).all(axis=1)
-    is_crumb = is_among & _is_crumb(sizes, is_stray & is_inside, is_among, odds)
-    over_letters = np.any([np.roll(letters, -down, axis=0) for down in _ACCENT_HEIGHTS], axis=0)
-    is_accent = over_letters[cells] & (sizes >= _SMALLEST_ACCENT)
-    return blots.pixels_of(is_stray | (is_crumb & ~is_accent))
+    is_inside = (np.abs(marks.centres / inked.shape - 0.5) < 0.5 - _EDGE).all(axis=1)
+    odds = np.sum(by_letters & ~letters) / (np.sum(~by_letters) + 1)
+    classes = np.log2(marks.areas).astype(int)
+    strays, crumbs = (np.bincount(classes, kind) for kind in (is_stray & is_inside, is_crumb))
+    is_peppered = strays >= _LEAST_PEPPER
+    is_speck = is_stray & (is_peppered[classes] | (sizes < _LARGEST_CRUMB))
+    # Dirt falls everywhere alike. So a crumb among the letters is dirt only if the open paper has
+    # about as many of its size. On a clean page it is a piece of a letter.
+    is_speck |= is_crumb & (is_peppered & (odds * strays > 0.5 * crumbs))[classes]
+    could_lead = is_dot & ((sizes >= _SMALLEST_LEADER_DOT) | (stroke < FINE_STROKE))
+    if (is_speck & could_lead).any():
+        is_speck &= ~_in_leader(marks.centres, marks.areas + 2, could_lead, stroke)
+    return marks.pixels_of(is_speck), int(is_speck.sum())
 
 
-def _is_crumb(
-    sizes: np.ndarray, is_stray: np.ndarray, is_among: np.ndarray, odds: float
-) -> np.ndarray:
-    """Whether a mark of each size would be dirt among the letters, which have `odds` of the room.
+def _type_size(marks: Marks, is_letter: np.ndarray, block: int) -> np.ndarray:
+    """For each mark, the weight of the letters near it against the page's usual, up to 1."""
+    if not is_letter.any():
+        return np.ones(len(is_letter))
+    at = (marks.centres // block).astype(int)
+    sums = np.zeros((2, *at.max(axis=0) + 1))
+    own = marks.thicknesses[is_letter]
+    for grid, values in zip(sums, (own / np.median(own), 1), strict=True):
+        np.add.at(grid, tuple(at[is_letter].T), values)
+    weights = np.where(sums[1] > 0, sums[0] / np.maximum(sums[1], 1), 1)
+    return np.minimum(lowest(weights, 1), 1)[tuple(at.T)]
 
-    Dirt falls everywhere alike. So it is dirt only if the open paper has about as many of its
-    size, and it is smaller than a full stop. On a clean page it is a piece of a broken letter.
-    """
-    limits = _LARGEST_DOT / np.sqrt(2) ** np.arange(_SIZE_CLASSES)
-    classes = np.digitize(sizes, limits)
-    strays = np.bincount(classes[is_stray], minlength=len(limits) + 1)
-    dirt = odds * np.maximum(strays - np.sqrt(strays), 0)  # a chance few are no proof
-    found = np.bincount(classes[is_among], minlength=len(limits) + 1)
-    punctuation = (found - dirt)[1:][limits >= _SMALLEST_STOP]
-    smallest_stop = max(_SMALLEST_STOP, limits[punctuation.argmax()] / 2.5)
-    # The smallest are never punctuation, and what noise leaves around letters swells their count.
-    needed = np.where(sizes < _SMALLEST_ACCENT, 0.05, 0.35)
-    return (sizes < smallest_stop) & (dirt[classes] > needed * found[classes])
+
+def _stands_clear(inked: np.ndarray, marks: Marks, chosen: np.ndarray, cell: int) -> np.ndarray:
+    """Whether each chosen mark is no piece of a broken letter or rule, nor a letter's hole."""
+    if not chosen.any():
+        return chosen[chosen]
+    sums = np.zeros(np.add(inked.shape, 1), np.uint16)  # differences are right even if it wraps
+    np.cumsum(inked, axis=1, dtype=np.uint16, out=sums[1:, 1:])
+
+    def ink_within(reach: int) -> tuple[np.ndarray, np.ndarray]:
+        top, left = np.maximum(marks.corners[chosen] - reach, 0).T
+        bottom, right = np.minimum(
+            marks.corners[chosen] + marks.sides[chosen] + reach, inked.shape
+        ).T
+        total = np.zeros(len(top), int)
+        for offset in range((bottom - top).max(initial=0)):
+            rows = np.where(top + offset < bottom, top + offset + 1, 0)
+            total += sums[rows, right] - sums[rows, left]
+        return total - marks.areas[chosen], (bottom - top) * (right - left)
+
+    others, room = ink_within(3 * cell)
+    return (ink_within(cell + 1)[0] == 0) & (others < _DARK_GROUND * room)
 
 
 def _halftone(
@@ -96,7 +97,7 @@ def _halftone(
     """The cells where dots lie far thicker than on the rest of the page, or than dirt does."""
     dots = np.bincount(np.ravel_multi_index(cells, letters.shape), is_dot, letters.size)
     side = 2 * _HALFTONE_REACH + 1
-    crowd = ndimage.uniform_filter(dots.reshape(letters.shape).astype(np.float32), side) * side**2
+    crowd = uniform_filter(dots.reshape(letters.shape).astype(np.float32), side) * side**2
     usual = 0 if letters.all() else np.median(crowd[~letters][::7])
     most = min(4 * usual, _THICKEST_DIRT * (side * cell) ** 2)
     return highest(crowd > 8 + most, _HALFTONE_REACH // 2)
@@ -106,6 +107,8 @@ def _in_leader(
     centres: np.ndarray, sizes: np.ndarray, is_dot: np.ndarray, stroke: float
 ) -> np.ndarray:
     """Whether each mark is one of three like dots evenly spaced in a level row, or four in any."""
+    from scipy.spatial import KDTree
+
     found = np.zeros(len(sizes), bool)
     dots = np.flatnonzero(is_dot)
     if len(dots) < 3:

@@ -39,6 +39,20 @@ def closing(values: np.ndarray, reach: int) -> np.ndarray:
     return lowest(highest(values, reach), reach)
 
 
+def opening(values: np.ndarray, reach: int) -> np.ndarray:
+    """Drop whatever is lighter than its surroundings and narrower than the window."""
+    return highest(lowest(values, reach), reach)
+
+
+def resampled(grid: np.ndarray, cell: int, shape: tuple[int, ...], new_cell: int) -> np.ndarray:
+    """A grid of cells of one size, read at the centres of cells of another."""
+    ys, xs = (
+        np.minimum((np.arange(side) * new_cell + new_cell // 2) // cell, old - 1)
+        for side, old in zip(shape, grid.shape, strict=True)
+    )
+    return grid[ys][:, xs]
+
+
 def mean_of_nine(values: np.ndarray) -> np.ndarray:
     """The mean of each 3 x 3 window."""
     wide = np.pad(values, 1, mode="edge")
@@ -46,15 +60,46 @@ def mean_of_nine(values: np.ndarray) -> np.ndarray:
     return (columns[:, :-2] + columns[:, 1:-1] + columns[:, 2:]) / 9
 
 
-def pooled(pick: np.ufunc, values: np.ndarray, cell: int) -> np.ndarray:
+def pooled(
+    pick: np.ufunc, values: np.ndarray, cell: int, axes: tuple[int, ...] = (0, 1)
+) -> np.ndarray:
     """One value for each cell of `cell` x `cell` pixels."""
-    for _ in range(2):
-        picked = values[::cell].copy(order="K")
+    for axis in axes:
+        lines = values.swapaxes(0, axis)
+        picked = lines[::cell].copy(order="K")
         for offset in range(1, cell):
-            rows = values[offset::cell]
+            rows = lines[offset::cell]
             pick(picked[: len(rows)], rows, out=picked[: len(rows)])
-        values = picked.T
+        values = picked.swapaxes(0, axis)
     return values
+
+
+def shrunk(values: np.ndarray, cell: int) -> np.ndarray:
+    """The mean of each cell of a plane, in single precision."""
+    if any(short := [-side % cell for side in values.shape]):
+        values = np.pad(values, [(0, extra) for extra in short], mode="edge")
+    rows = values.reshape(-1, cell, values.shape[1]).sum(axis=1, dtype=np.float32)
+    return pooled(np.add, rows, cell, axes=(1,)) / np.float32(cell**2)
+
+
+def enlarged(cells: np.ndarray, cell: int, rows: slice, width: int) -> np.ndarray:
+    """The cells' values at each pixel of these rows, interpolated between their centres."""
+    first, last = rows.start // cell, -(-rows.stop // cell)
+    around = cells[np.arange(first - 1, last + 1).clip(0, len(cells) - 1)]
+    wide = _stretched(np.pad(around, [(0, 0), (1, 1)], mode="edge").T, cell)[:width]
+    tall = _stretched(np.ascontiguousarray(wide.T), cell)
+    return tall[rows.start - first * cell : rows.stop - first * cell]
+
+
+def _stretched(lines: np.ndarray, cell: int) -> np.ndarray:
+    """`cell` lines for each but the first and last."""
+    lines = np.ascontiguousarray(lines, np.float32)
+    steps = np.diff(lines, axis=0)
+    result = np.empty((len(lines) - 2, cell, lines.shape[1]), np.float32)
+    for phase in range(cell):
+        offset = (phase + 0.5) / cell - 0.5
+        np.add(lines[1:-1], offset * (steps[1:] if offset > 0 else steps[:-1]), result[:, phase])
+    return result.reshape(-1, lines.shape[1])
 
 
 def unpooled(cells: np.ndarray, cell: int, rows: slice, width: int) -> np.ndarray:

@@ -1,0 +1,100 @@
+"""Finds ink that is too broad to be a stroke, and that would otherwise pass for a stain."""
+
+import numpy as np
+from skimage.measure import label, regionprops
+
+from pcaimage.denoising.paper.windows import closing, highest, lowest, opening, pooled, resampled
+
+_SOLID = 0.4  # of the paper's light
+_TINT = 0.9
+_RULED = 0.93  # of its convex hull, for a shape that was drawn
+_PLATE = 600  # cells of twice the side; a ruled patch so large is a figure even if it is uneven
+_TONED_REACH = 9  # cells; a narrower figure is a letter
+_REACH = 3  # cells; the ground fills in strokes up to half as wide again
+_CRISP = 0.45  # of the paper's light, gained within two cells of the outline
+
+
+def find_solids(cells: np.ndarray) -> np.ndarray:
+    """The dark patches with crisp outlines among the mean colours of cells, (channels, H, W).
+
+    A stain may be as dark, and a shadow as broad, but both fade out.
+    """
+    bright = np.quantile(cells[:, ::4, ::4], 0.9, axis=(1, 2), keepdims=True) + 1e-6
+    shade = (cells / bright).min(axis=0)
+    cores = opening(shade < _SOLID, _REACH)
+    if not cores.any():
+        return cores
+    patches = label(cores)
+    outline = cores & ~lowest(cores, 1)
+    is_crisp = highest(shade, 2) - lowest(highest(shade, 1), 3) > _CRISP
+    count = patches.max() + 1
+    crisp, lengths = (
+        np.bincount(patches[m], minlength=count) for m in (outline & is_crisp, outline)
+    )
+    solids = (crisp > lengths / 2)[patches]
+    # Light lettering on a solid parts it, and leaves pieces too narrow to count by themselves.
+    solids |= highest(solids, 2 * _REACH) & (shade < _SOLID)
+    return highest(closing(solids, 2 * _REACH), 1)
+
+
+def find_tints(cells: np.ndarray) -> np.ndarray:
+    """The crisp patches that are regular in shape or vivid: plates, bars and highlighting."""
+    filled = np.stack([pooled(np.minimum, closing(plane, 2), 2) for plane in cells]) + 1e-6
+    found = np.zeros(filled.shape[1:], bool)
+    # The near paper is the truer, but only the far is seen across a large figure.
+    for reach in (max(filled.shape) // 16 + 1, max(filled.shape) // 3 + 1):
+        found |= _crisp_patches(filled / np.stack([closing(plane, reach) for plane in filled]))
+    return resampled(highest(found, 1), 2, cells.shape[1:], 1)
+
+
+def _crisp_patches(shades: np.ndarray) -> np.ndarray:
+    shade = shades.min(axis=0)
+    found, plates = np.zeros((2, *shade.shape), bool)
+    step = highest(shade, 1) - lowest(shade, 1)
+    is_crisp = step > 0.6 * (1 - lowest(shade, 3))
+    patches = opening(shade < _TINT, 1)
+    outline = patches & ~lowest(patches, 1)
+    for patch in regionprops(label(patches, connectivity=1)):
+        if patch.area < 30:
+            continue
+        inside = patch.image
+        rim = inside & outline[patch.slice]
+        if not rim.any() or is_crisp[patch.slice][rim].mean() < 0.6:
+            continue
+        tones = shades[:, *patch.slice][:, inside]
+        is_flat = np.ptp(np.quantile(tones.min(axis=0), [0.3, 0.7])) < 0.04
+        top, left, bottom, right = patch.bbox
+        # A hard shadow can be as regular, but it reaches in from outside.
+        is_within = min(top, left, len(shade) - bottom, shade.shape[1] - right) > 0
+        is_sheet = is_flat and patch.area > shade.size / 3  # on a white lid
+        is_ruled = is_within and not is_sheet and patch.solidity > _RULED
+        if _is_vivid(np.median(tones, axis=1)) or (is_ruled and (is_flat or patch.area > _PLATE)):
+            found[patch.slice] |= patch.image_filled
+            plates[patch.slice] |= inside & (is_ruled and not is_flat)
+    return found | (highest(plates, 6) & opening(shade < 0.99, 3))  # a sky fades into the paper
+
+
+def find_toned(figures: np.ndarray, shade: np.ndarray, inked: np.ndarray) -> np.ndarray:
+    """The figures that black and white alone cannot show: those whose middle tones matter.
+
+    A flat tint behind lettering is not among them, since a halftone would drown the letters.
+    """
+    found = np.zeros_like(figures)
+    filled, cores = closing(shade, 2), opening(figures, _TONED_REACH)
+    for figure in regionprops(label(figures)):
+        core = cores[figure.slice] & figure.image
+        tones = filled[figure.slice][core]
+        if not tones.size or np.mean((tones > 0.25) & (tones < _TINT)) < 0.3:
+            continue
+        is_flat = np.ptp(np.quantile(tones, [0.25, 0.75])) < 0.08
+        if not is_flat or inked[figure.slice][core].mean() < 0.15:
+            found[figure.slice] |= figure.image
+    return found
+
+
+def _is_vivid(shade: np.ndarray) -> bool:
+    """Whether a colour is other than the greys and browns of stains."""
+    if len(shade) < 3 or np.ptp(shade[:3]) < 0.12:
+        return False
+    red, green, blue = -np.log(shade[:3].clip(0.02, 1))
+    return not (red <= green + 0.03 and 0.25 * blue <= green <= blue + 0.03)
