@@ -22,7 +22,8 @@ class PageInfo(Result):
     dtype: str
     alpha: bool
     lossless: bool
-    promise: str | None  # a keyword of `compress`; None where the file does not say
+    promise: str | None  # in words; None where the file does not say
+    promise_kind: str | None  # a keyword of `compress`
     promise_value: float | None
     coding: str  # "pca", "predicted", "palette", or "member" of a group whose first page is lost
     group: tuple[int, int] | None  # the first and last of the pages that are coded together
@@ -94,7 +95,8 @@ def _page_info(page: container.Page, holder: container.Page) -> PageInfo:
         dtype=header.dtype,
         alpha=header.has_alpha,
         lossless=header.lossless,
-        promise=promise.kind if promise else None,
+        promise=promise.describe() if promise else None,
+        promise_kind=promise.kind if promise else None,
         promise_value=promise.value if promise and promise != LOSSLESS else None,
         coding=header.coding,
         group=(first, first + header.frames - 1) if header.frames > 1 else None,

@@ -12,7 +12,6 @@ from pcaimage.api.results import Record
 from pcaimage.batch.tasks import EXPECTED_ERRORS, cause_of
 from pcaimage.cli import console, options
 from pcaimage.cli.tally import some_of
-from pcaimage.codec.bitstream.promises import Promise
 from pcaimage.files.folders import files_in
 from pcaimage.files.sources import PIPE
 from pcaimage.wording import counted
@@ -102,7 +101,7 @@ def _facts(page: Record) -> dict[str, str]:
         "samples": samples + (", with alpha" if page["alpha"] else ""),
     }
     if page["promise"]:
-        facts["promise"] = Promise(page["promise"], page["promise_value"]).describe()
+        facts["promise"] = page["promise"]
     if page["coding"] == "palette":
         facts["method"] = "1-bit, lossless" if page["dtype"] == "bool" else "palette, lossless"
     elif page["coding"] == "predicted":
@@ -111,7 +110,7 @@ def _facts(page: Record) -> dict[str, str]:
         patch = f" of {page['patch']} x {page['patch']}" if page["patch"] else ""
         facts["method"] = page["method"] + patch
         facts["k"] = str(page["k"])
-        if page["promise"] == "k" or (not page["promise"] and page["variance_kept"] < 1):
+        if page["promise_kind"] == "k" or (not page["promise"] and page["variance_kept"] < 1):
             facts["variance kept"] = f"{page['variance_kept']:.2%}"
     if page["coding"] in ("pca", "predicted"):
         facts["tiles"] = f"{page['tiles']:,}"

@@ -111,7 +111,7 @@ def test_tiles_get_the_same_surroundings_in_any_order(photo, monkeypatch, shape)
     header = container.read_page(data, 0).header
     assert Parameters.of(header).filter_strength and len(header.tiling) == 24
     whole = decompress(data)
-    monkeypatch.setattr(assembly, "LONGEST_LINE_IN_MEMORY", 1)
+    monkeypatch.setattr(assembly, "MOST_TILES_IN_MEMORY", 1)
     assert np.array_equal(decompress(data), whole)
     for _, rows, columns in header.tiling:
         box = columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start

@@ -80,5 +80,5 @@ def test_info_tells_the_promise_and_the_group(run, records, photo):
     listing = run("info stack.pcai").stdout
     assert "no value is off by more than 2\n" in listing and "variance" not in listing
     pages = records("info stack.pcai")[0]["page_details"]
-    told = [(page["promise"], page["promise_value"], page["group"]) for page in pages]
+    told = [(page["promise_kind"], page["promise_value"], page["group"]) for page in pages]
     assert told == [("max_error", 2, [1, 3])] * 3

@@ -24,7 +24,7 @@ from pcaimage.picture.storage import parked
 
 Result = TypeVar("Result")
 Piece = tuple[Tile, Decoded]
-LONGEST_LINE_IN_MEMORY = 4  # tiles
+MOST_TILES_IN_MEMORY = 32  # in a page; those of a larger one wait for their neighbours on disk
 LAG = 4  # tiles between reading one's last neighbour and finishing it, so that threads seldom wait
 
 
@@ -51,7 +51,7 @@ def assemble(
     )
     # A line of tiles waits for the next, so a wide page goes column by column.
     order = sorted(numbers, key=lambda n: n % tiling.across) if across > down else [*numbers]
-    waits_on_disk = margin and min(down, across) > LONGEST_LINE_IN_MEMORY
+    waits_on_disk = margin and len(numbers) > MOST_TILES_IN_MEMORY
     needs = {n: tiling.touching(*_inside(tiling[n], window), margin) for n in order}
     last_user = {needed: number for number in order for needed in needs[number]}
     rims: dict[int, Future[list[Piece]]] = {needed: Future() for needed in last_user}
@@ -70,16 +70,21 @@ def assemble(
             raise
         return []
 
-    def finish(number: int) -> list[int]:
-        around = {needed: rims[needed].result() for needed in needs[number]}
-        tile, decoded = tiling[number], waiting.pop(number)()
-        planes, around[number] = decoded.planes, [(tile, decoded)]
+    def filtered(tile: Tile) -> tuple[np.ndarray, Sides]:
+        around = {needed: rims[needed].result() for needed in needs[tile.number]}
+        decoded = waiting.pop(tile.number)()
+        planes, around[tile.number] = decoded.planes, [(tile, decoded)]
         if margin and len(planes):
             pieces = [*chain.from_iterable(around.values())]
             planes = _filtered(tile, planes, pieces, parameters.filter_strength)
+        return np.ascontiguousarray(planes), decoded.sides
+
+    def finish(number: int) -> list[int]:
+        tile = tiling[number]
+        planes, sides = filtered(tile)
         part = _cut_down(header, tile, window[0]) if window else tile
         pixels = to_pixels(header, parameters, tile, planes, part)
-        results[number] = use(part, pixels, _sides_of(part, tile, decoded.sides))
+        results[number] = use(part, pixels, _sides_of(part, tile, sides))
         return [needed for needed in needs[number] if last_user[needed] == number]
 
     def jobs() -> Iterator[Callable[[], list[int]]]:
