@@ -14,6 +14,7 @@ _REACH = 6  # of the window about a point; its light lies within _APERTURE, and 
 _APERTURE = 4.2
 _RADIUS = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
 _FAINTEST_POINT = 0.4  # deviations of the noise
+_BEYOND_CLUMPS = 3
 _CALM_SKY = 0.12  # the deviation of the sky, relative to the point's height
 
 
@@ -62,10 +63,11 @@ def rounded(values: np.ndarray) -> np.ndarray:
     return nearest
 
 
-def keep_points(noisy: np.ndarray, estimate: np.ndarray) -> None:
+def keep_points(noisy: np.ndarray, estimate: np.ndarray, spread: np.ndarray | None) -> None:
     """Give lone bright points, such as faint stars, the light that they have in `noisy`.
 
     Both are (planes, H, W) with noise of deviation 1, and the first plane finds the points.
+    Where a low `spread` shows a sky with hardly a photon, chance clumps look like points too.
     """
     first = estimate[0]
     height, width = first.shape
@@ -86,6 +88,11 @@ def keep_points(noisy: np.ndarray, estimate: np.ndarray) -> None:
     shapes = (windows - sky.mean(axis=1)[:, None, None]).clip(0) * inner
     lone = sky.std(axis=1) < _CALM_SKY * shapes[:, _REACH, _REACH]
     lone &= shapes[:, _REACH, _REACH] >= shapes.max(axis=(1, 2), initial=0)
+    if spread is not None:
+        is_starved = (
+            sliding_window_view(spread, _RADIUS.shape)[ys, xs][:, ~inner].mean(axis=1) < 0.9
+        )
+        lone &= ~is_starved | (shapes[:, _REACH, _REACH] > _BEYOND_CLUMPS)
     ys, xs, shapes = ys[lone], xs[lone], shapes[lone]
     shapes /= shapes.sum(axis=(1, 2), keepdims=True)
     down, across = np.nonzero(inner)

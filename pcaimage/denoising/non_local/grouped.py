@@ -72,7 +72,7 @@ def filter_planes(
             change = correction(planes[part], estimate[part], model, plan.polishings, spread)
             estimate[part] += change * plan.polish
     if noise.white and noise.centre is None:
-        light.keep_points(planes, estimate)
+        light.keep_points(planes, estimate, spread)
     return estimate
 
 
