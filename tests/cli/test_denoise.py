@@ -153,3 +153,20 @@ def test_blas_runs_on_one_thread(images, tmp_path, command):
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     result = subprocess.run(arguments, env=environment, capture_output=True, text=True)
     assert result.stdout.endswith("{1}\n"), result.stderr
+
+
+def test_the_result_line_says_what_noise_was_found(run, scratch):
+    scene = np.linspace(2, 60, 64) * np.ones((6, 64, 1))
+    np.save("frames.npy", np.uint8(np.random.default_rng(0).poisson(scene)))
+    line = run("denoise frames.npy --axes TYX --dtype float32 --effort fast").stdout.splitlines()[0]
+    assert line.endswith("(strongest in the highlights)  6 frames together")
+    result = np.load("frames.denoised.npy")
+    assert result.dtype == np.float32
+    assert np.std(result - scene) < 1
+
+
+def test_a_sigma_for_each_band_and_floats_from_a_png(run, noisy):
+    run("denoise noisy.png --sigma 20,20,0 --dtype float32 --effort fast")
+    result = tifffile.imread("noisy.denoised.tif")
+    np.testing.assert_array_equal(result[..., 2], noisy[..., 2])
+    assert np.std(result[..., 0] - noisy[..., 0]) > 10
