@@ -104,6 +104,15 @@ def test_each_halving_of_the_bound_costs_a_bit(field, bound):
     assert bits_each(field, max_error=bound) < bits_each(field, max_error=1) - np.log2(bound) + 1
 
 
+@pytest.mark.parametrize("bound", [0.003, 0.1, 6.8])
+@pytest.mark.parametrize("dtype", ["f8", "i8"])
+def test_wide_noise_costs_its_entropy(bound, dtype):
+    scale = 1 if dtype == "f8" else 10**6
+    noise = np.random.default_rng(0).normal(0, 900 * scale, (160, 160)).astype(dtype)
+    entropy = np.log2(900 * np.sqrt(2 * np.pi * np.e) / (2 * bound))
+    assert bits_each(noise, max_error=bound * scale) < entropy + (0.15 if entropy < 16 else 2)
+
+
 @pytest.mark.parametrize("options", [{}, {"max_error": 1}, {"rmse": 1}, {"quality": 80}, {"k": 9}])
 def test_an_undeclared_fill_harms_nothing_else(field, options):
     clean = field.astype("f4")

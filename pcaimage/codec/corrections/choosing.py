@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pcaimage.codec.corrections.kernels.state import WORD_BITS
-from pcaimage.codec.corrections.scales import FLOATING, MOST_ENTRIES, ORDINAL, TABLE, Scale
+from pcaimage.codec.corrections.scales import (
+    FLOATING,
+    MOST_ENTRIES,
+    NO_TAILS,
+    ORDINAL,
+    TABLE,
+    Scale,
+)
+from pcaimage.codec.corrections.stream import Setup, WordWriter
 from pcaimage.codec.sampling import distinct, scattered
 from pcaimage.metrics.errors import beyond, distances
 
@@ -17,6 +25,7 @@ CHANGE_BITS = 11  # words differ from their neighbours by about this many bits, 
 FINE_BITS = 8  # a bound spans about 2^8 words, so that rounding takes little of it
 PENALTIES = {TABLE: 0.3, ORDINAL: 0.5}  # in bits: such words are less regular than the values
 REPEATS_OVER_NEAR_MISSES = 8
+TRIED_ROWS, TRIED_EVERY, TRIED_BANDS = 12, 8, 16
 MOST_MISSES = 0.1
 LEAST_REPEATS = 0.01
 
@@ -65,7 +74,7 @@ def tightened(scale: Scale, valid: np.ndarray) -> Scale:
     return replace(scale, origin=_wrapped(scale.origin + low), top=(high - low) >> scale.shift)
 
 
-def has_repeats(words: np.ndarray, period: int, tolerance: int) -> bool:
+def _has_repeats(words: np.ndarray, period: int, tolerance: int) -> bool:
     """Whether values repeat a neighbour exactly far more often than noise would have them."""
     rows, odds = np.arange(1, words.shape[1], 5), REPEATS_OVER_NEAR_MISSES / (2 * tolerance + 1)
     here, north = words[:, rows], words[:, rows - 1]
@@ -76,6 +85,27 @@ def has_repeats(words: np.ndarray, period: int, tolerance: int) -> bool:
         if equal > max(LEAST_REPEATS * here.size, max(odds, 1) * near):
             return True
     return False
+
+
+def repeats_pay(words: np.ndarray, setup: Setup) -> bool:
+    """In an 8-bit photo with a blank sky they do not, so exact coding tries both on some rows."""
+    if not _has_repeats(words, setup.period, setup.tolerance):
+        return False
+    if setup.tolerance:
+        return True
+    strips = np.arange(words.shape[1]) // TRIED_ROWS
+    part = np.s_[
+        : max(2 * setup.period, TRIED_BANDS), strips % TRIED_EVERY == min(strips[-1] // 2, 3)
+    ]
+    sample = np.ascontiguousarray(words[part])
+    skipped = None if setup.skipped is None else setup.skipped[part]
+
+    def size(repeats: bool) -> int:
+        writer = WordWriter(setup._replace(shape=sample.shape, repeats=repeats, skipped=skipped))
+        writer.write(sample)
+        return len(writer.finish(*NO_TAILS))
+
+    return size(True) <= size(False)
 
 
 def base_falls_short(words: np.ndarray, base: np.ndarray, tolerance: int) -> bool:
@@ -99,15 +129,17 @@ def _candidates(runs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[C
 
 
 def _for_integers(runs: np.ndarray, valid: np.ndarray, bound: float) -> Iterator[Choice]:
-    """Coarser words are tried only while the finer ones would need tails."""
     width, whole = 8 * runs.itemsize, int(bound)
     exponent = min(_low_zeros(valid), width - 1)
-    scale = _windowed(Scale(runs.dtype, exponent=exponent), runs)
+    scale = _windowed(Scale(runs.dtype, exponent=exponent), runs, whole >> exponent)
     yield Choice(scale, whole >> exponent)
-    for spare in FINE_BITS, 1:
-        if scale.shift and exponent < (coarser := min(whole.bit_length() - spare, width - 1)):
-            scale = _windowed(Scale(runs.dtype, exponent=coarser), runs)
-            yield Choice(scale, (whole + 1 >> coarser) - 1)
+    # Tails are exact, so a bound is better served by coarser words.
+    coarsest = min(whole.bit_length() - 1, width - 1)
+    for coarser in min(exponent + scale.shift, coarsest), coarsest:
+        if scale.shift and coarser > exponent:
+            tolerance = (whole + 1 >> coarser) - 1
+            scale = _windowed(Scale(runs.dtype, exponent=coarser), runs, tolerance)
+            yield Choice(scale, tolerance)
 
 
 def _for_floats(runs: np.ndarray, values: np.ndarray, bound: float) -> Iterator[Choice]:
@@ -122,14 +154,22 @@ def _for_floats(runs: np.ndarray, values: np.ndarray, bound: float) -> Iterator[
         largest = int(np.sort(exponents)[len(exponents) * 99 // 100]) if len(exponents) else 0
         # Below the floats' own spacing, decoded values would be rounded again.
         finest = min(max(coarsest - FINE_BITS, largest - precision), coarsest)
-        scale = _windowed(Scale(dtype, exponent=finest), runs)
-        scale = _windowed(Scale(dtype, exponent=coarsest), runs) if scale.shift else scale
-        yield Choice(scale, math.floor(math.ldexp(bound, -scale.exponent) - 0.5))
+
+        def rounded(exponent: int) -> Choice:
+            tolerance = math.floor(math.ldexp(bound, -exponent) - 0.5)
+            return Choice(_windowed(Scale(dtype, exponent=exponent), runs, tolerance), tolerance)
+
         # Steps of whole multiples of the values' own spacing may be wider still.
-        if lattice < finest or math.ldexp(bound, -lattice) % 1 > 0.5:
+        is_wider = lattice >= finest and math.ldexp(bound, -lattice) % 1 <= 0.5
+        if not is_wider or lattice >= coarsest:
+            choice = rounded(finest)
+            for exponent in min(finest + choice.scale.shift, coarsest), coarsest:
+                choice = rounded(exponent) if choice.scale.shift else choice
+            yield choice
+        if not is_wider:
             return
-    whole = _windowed(Scale(dtype, exponent=lattice), runs)
-    yield Choice(whole, int(math.ldexp(bound, -lattice)) if bound else 0)
+    tolerance = int(math.ldexp(bound, -lattice)) if bound else 0
+    yield Choice(whole := _windowed(Scale(dtype, exponent=lattice), runs, tolerance), tolerance)
     if bound and not whole.has_tails:
         return
     zeros = min(_low_zeros(runs.view(f"u{runs.itemsize}")), precision - 1)
@@ -139,14 +179,18 @@ def _for_floats(runs: np.ndarray, values: np.ndarray, bound: float) -> Iterator[
     yield Choice(_windowed(Scale(dtype, FLOATING, exponent, zeros), runs), 0)
 
 
-def _windowed(scale: Scale, runs: np.ndarray) -> Scale:
+def _windowed(scale: Scale, runs: np.ndarray, tolerance: int = 0) -> Scale:
     """With as many bits in tails as it takes, and the words' window about the middle value."""
     numbers = scale.numbers(runs)
     ordered, shift = distinct(numbers), 0
     if scale.kind != FLOATING and (scale.dtype.itemsize > 2 or scale.dtype.kind == "f"):
         change, span = _change_and_span(numbers.astype(np.float64))
         # Tails keep a bounded tile exact, so they are worth their bits only where words would fail.
-        shift = max(math.frexp(change)[1] - CHANGE_BITS - 4, math.frexp(span)[1] + 2 - WORD_BITS, 0)
+        shift = max(
+            math.frexp(change / (2 * tolerance + 1))[1] - CHANGE_BITS - 4,
+            math.frexp(span)[1] + 2 - WORD_BITS,
+            0,
+        )
     half = min(1 << (WORD_BITS - 1 + shift), 1 << 62)
     origin = _wrapped(int(ordered[len(ordered) // 2]) - half)
     return replace(scale, origin=origin, shift=shift, top=(2 * half - 1) >> shift)

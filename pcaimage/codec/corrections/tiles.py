@@ -108,7 +108,7 @@ def _write_values(pixels: np.ndarray, known: Known, bound: float) -> bytes:
     if setup.base is not None:
         setup = setup._replace(predicts=choosing.base_falls_short(words, setup.base, tolerance))
     elif not scale.has_tails:
-        setup = setup._replace(repeats=choosing.has_repeats(words, known.period, tolerance))
+        setup = setup._replace(repeats=choosing.repeats_pay(words, setup))
     writer = WordWriter(setup)
     decoded = writer.write(words)
     if scale.has_tails:

@@ -21,7 +21,7 @@ PREVIEW_STEP = 3 / 255  # of the peak: fine enough to show what fewer components
 # Steps of the PCA picture, in bounds. It pays where it leaves few values to correct, which is where
 # its RMSE stays well under the bound. Many bands share the cost of a finer picture, so theirs can
 # be coarser.
-PICTURE_STEP, CUBE_STEP, BEST_STEPS = 0.9, 2.0, (0.9, 1.4, 2.0, 3.0, 8.0)
+PICTURE_STEP, CUBE_STEP, BEST_STEPS = 1.0, 2.0, (0.9, 1.4, 2.0, 3.0, 8.0)
 PAYING_ERROR = 0.5  # in bounds
 PAYING_BITS = 0.45  # for each value
 
