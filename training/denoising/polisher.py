@@ -13,7 +13,8 @@ from torch import nn
 
 from pcaimage.denoising.kernels.convolution import CHANNELS
 from pcaimage.denoising.models import load_weights
-from pcaimage.denoising.noise.model import Noise, find_noise
+from pcaimage.denoising.noise.found import Noise
+from pcaimage.denoising.noise.model import find_noise
 from pcaimage.denoising.non_local import efforts
 from pcaimage.denoising.non_local.polish import PLANES, SPACINGS, mirrored, network_inputs
 from pcaimage.denoising.non_local.scales import denoise_scales

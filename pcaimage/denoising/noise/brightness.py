@@ -29,7 +29,7 @@ _TEXTURED = {True: np.array([np.inf, 2.5, 1.3]), False: np.array([1.8, 1.5, 2.5]
 _FAINTEST = 1 / 9  # of the typical variance: below it, correlated noise has been clipped or erased
 _MOST_SCATTER = 0.55  # of the logarithm of the cells' power about the curve
 _CHANCE_SCATTER = 0.4  # white noise alone gives 0.27
-# Variances this far apart are no effect of texture or chance, and are worth following.
+# Variances this far apart are no effect of chance or texture, where that is ruled out or is not.
 _VARYING = {True: 2.2, False: 3.5}
 _GROUP_ERROR = 0.08  # about twice the standard error of a group's variance
 _BEYOND_LINE = 1.3
@@ -113,7 +113,8 @@ def fit_curve(cells: Cells) -> Fit | None:
     ratios = np.log(np.maximum(cells.power @ band / expected, 1e-9))
     scatter = float(np.ptp(np.sort(ratios)[[int(0.12 * count), int(0.42 * count)]]))
     certain = white and scatter < _CHANCE_SCATTER
-    if scatter > _MOST_SCATTER or variance.max() < _VARYING[certain] * variance.min():
+    least_range = _VARYING[certain or not cells.hold_scene]
+    if scatter > _MOST_SCATTER or variance.max() < least_range * variance.min():
         return None
     if not white:
         variance = np.maximum(variance, expected.mean() * _FAINTEST)
