@@ -52,6 +52,16 @@ def test_lost_text_ranks_worst_however_the_page_was_turned_or_cleaned(records, s
     assert all(found[name]["detail_lost"] < 0.03 for name in ("dark", "turned"))
 
 
+@pytest.mark.parametrize("degrees", [0, 0.4])
+def test_a_slight_turn_is_not_damage(scratch, degrees):
+    page = printed_page(0)
+    scanned(page.rotate(-degrees, Image.Resampling.BICUBIC, fillcolor=255), 200).save("scan.png")
+    page.point(lambda level: 255 * (level > 170), "1").save("clean.png")
+    (row,) = pcaimage.compare("scan.png", results="clean.png", draw=False).rows
+    assert row.turned == (pytest.approx(degrees, abs=0.03) if degrees else None)
+    assert row.detail_lost + row.detail_added < 0.05
+
+
 def test_missing_broken_and_foreign_results_come_first(run, scans):
     Path("clean/dark.denoised.tif").unlink()
     Path("clean/cut.denoised.tif").write_bytes(b"II*\0")

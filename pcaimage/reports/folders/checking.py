@@ -22,7 +22,8 @@ from pcaimage.reports.folders.pairs import Pair
 Trial = Callable[[Picture], tuple[Picture, int | None]]
 
 _JUDGED_PIXELS = 2_500_000
-_IN_PLACE = 0.6  # a likeness below this may mean that the result was turned or shifted
+_IN_PLACE = 0.95  # a likeness below this may mean that the result was turned or shifted
+_BETTER_FIT = 0.02  # resampling alone changes the likeness by less
 _CLOSER_LOOKS = 20  # the worst files get larger pictures than the rest
 _CLOSER_PIXELS = 640_000
 _OTHERS_PIXELS = 20_000_000  # in true pixels, for one side of all the other files
@@ -158,7 +159,7 @@ def _compared(
         if (
             laid
             and alignment.likeness(laid.before.reduce(factor), laid.after.reduce(factor))
-            > in_place + 0.1
+            > in_place + _BETTER_FIT
         ):
             images, figures["turned"] = [laid.before, laid.after], round(laid.degrees, 2) + 0.0
         elif not is_same_size:
