@@ -50,7 +50,7 @@ def test_k_means_exactly_k(face, method, k):
     exact, reached = psnr(face, rank_k(face, method, k).clip(0, 255)), psnr(face, decompress(data))
     assert header(data).k == k
     held = psnr(face, np.rint(rank_k(face, method, k)).clip(0, 255))
-    assert min(exact - 0.5, held - 0.04) <= reached if held < np.inf else reached == np.inf
+    assert reached >= held - 0.5 and reached >= min(exact - 0.5, held - 0.04, 50)
 
 
 def test_k_is_exact_for_16_bits(face):

@@ -32,13 +32,13 @@ def within_bound(group: Group, bound: float, promise: Promise | None) -> Trial:
         return exactly(group, promise)
     extent, trials = Extent.of(group.picture, hides=False), []
     with suppress(PictureError):  # the values are too far apart or too close for a PCA
-        source = Source(group.asking(Settings(max_error=bound, effort="fast")), extent)
+        source = Source(group.asking(Settings(max_error=bound)), extent)
         encoder, unit = PageEncoder(source, None, promise, bound), bound / source.peak
         step = unit * (PICTURE_STEP if source.is_ordinary else CUBE_STEP)
         if group.settings.effort == "best":
-            encoder.effort = "default"
             trials = [encoder.encode(unit * step, measure=True) for step in BEST_STEPS]
         elif _pays(encoder, step, unit):
+            encoder.effort = "rough"
             trials = [encoder.encode(step, measure=True)]
             if not has_few_values(group.frames[0]):
                 return trials[0]

@@ -46,6 +46,8 @@ EFFORTS = {
         tried=20, quantised=18, margin=5, passes=2, split_floor=0, halving=9, matches=128
     ),
 }
+# For a picture that corrections follow, which mend most of what small blocks would.
+EFFORTS["rough"] = EFFORTS["fast"]._replace(split_floor=24)
 LATER_PLANE_STEPS = {"psnr": 0.92, "visual": 0.87}  # of an ordinary picture, over its first plane's
 LOSSLESS_STEP = 1 / 32  # in units: errors stay below a half, and rounding removes them
 FILTERED_STEP = 0.6  # finer steps leave less error than rounding does

@@ -21,8 +21,10 @@ from pcaimage.picture.model import Picture
 
 PSNR_WINDOW = 0.145  # dB above the target
 # With k alone, coding may lose this many dB against the exact rank-k picture. Rounding to whole
-# samples can take most of that, so LEAST_LOSS is always left.
+# samples can take most of that, so LEAST_LOSS is always left, and from ROUNDED_PSNR on the loss is
+# counted from the rounded picture.
 RANK_LOSS, LEAST_LOSS, PROMISED_LOSS = 0.42, 0.03, 0.49
+ROUNDED_PSNR = 50.02
 TOP_QUALITY_PSNR = 50.0
 FEW_WRONG = 30  # samples
 NEARLY_EXACT = 0.15  # a mean square error of whole numbers, below which none at all may cost less
@@ -100,7 +102,8 @@ def _error_at(decibels: float) -> float:
 def _stay_near_rank_k(encoder: PageEncoder, k: int) -> Trial:
     def allowed_above(rounded: float) -> float:
         unrounded = rounded - 1 / 12 / encoder.peak_units**2
-        return max(unrounded * _error_at(-RANK_LOSS), rounded * _error_at(-LEAST_LOSS))
+        strict = max(unrounded * _error_at(-RANK_LOSS), rounded * _error_at(-LEAST_LOSS))
+        return min(max(strict, _error_at(ROUNDED_PSNR)), rounded * _error_at(-RANK_LOSS))
 
     # Staying above what one more component is allowed keeps a larger k from ever being worse.
     floor, next_floor = encoder.truncation_error(), encoder.truncation_error(k + 1)
