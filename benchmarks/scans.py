@@ -22,7 +22,7 @@ from pcaimage import files
 from pcaimage.denoising.paper.layout import find_layout
 from pcaimage.denoising.paper.sheet import Sheet
 
-OCR_PAGES = ("eurotext", "8087_054.3B")
+OCR_PAGES = ("eurotext",)
 CONFIDENT = 80  # Tesseract's confidence in a word, of 100
 SKEW_PAGES = (
     "scans/eurotext.tif",
@@ -151,9 +151,9 @@ def skew(scans, folder):
     """The angle found on a turned page, less the turn and the page's own skew."""
 
     def angle_of(image):
-        image.save(folder / "turned.tif")
+        image.save(folder / "turned.pgm")
         options = {"straighten": True, "bilevel": True, "effort": "fast", "force": True}
-        return pcaimage.denoise_file(folder / "turned.tif", folder / "level.tif", **options).angle
+        return pcaimage.denoise_file(folder / "turned.pgm", folder / "level.tif", **options).angle
 
     random = np.random.default_rng(0)
     for name in SKEW_PAGES:

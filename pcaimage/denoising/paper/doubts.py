@@ -20,6 +20,7 @@ from pcaimage.denoising.paper.windows import (
 )
 
 _BLOCK = 32  # pixels
+_RULE = 48  # pixels, which no part of a letter runs straight
 _FAINTEST = 0.05  # of the paper's light
 _PLAIN = 0.3  # of the ink's depth: a lone mark so deep keeps its tone
 _DARK = 0.6  # and one so deep does anywhere
@@ -29,7 +30,8 @@ _CLEAR = 0.15  # the mean depth about a dot
 _STROKE_REACH = 3
 # Paper both dims and blurs what lies behind it. Sharpness is against that of the page's ink.
 _FAINT, _BLURRED = 0.4, 0.7
-_PENALTY = 5  # log odds, for a mark that is both
+_GHOSTLY, _FINER = 0.2, 1.3  # pencil that is so pale is finer than the ink, and so steeper
+_PENALTY = 5  # log odds, for a mark that is below either pair
 _SOFT = 0.95
 
 
@@ -50,6 +52,8 @@ def overrule(odds: np.ndarray, depths: np.ndarray, levels: Levels, stroke: float
         return np.zeros([-(-side // CELL) for side in depths.shape], bool)
     peaks, sharpness = _sharpness(halved)
     is_behind = (peaks < _FAINT * UNIT) & (sharpness < _BLURRED)
+    is_ruled = _ruled(halved, visible / 2) | _ruled(halved.T, visible / 2).T
+    is_behind |= (peaks < _GHOSTLY * UNIT) & (sharpness < _FINER) & ~is_ruled
     penalties = is_behind * np.int8(_PENALTY * ODDS)
     # In a dark stain everything is deep, so a mark must also be sharp, or a dot on clear paper.
     is_clear = (sharpness > _SOFT) | (mean_of_nine(shrunk(halved, CELL // 2)) < _CLEAR * UNIT)
@@ -72,6 +76,14 @@ def overrule(odds: np.ndarray, depths: np.ndarray, levels: Levels, stroke: float
     by_strips(corrected, changed.transpose(1, 2, 0), margin=3)
     odds[...] = changed
     return (peaks < _DARK * UNIT) & (sharpness < _SOFT)
+
+
+def _ruled(halved: np.ndarray, least: float) -> np.ndarray:
+    """The cells by a level line, which is ruling however pale it is."""
+    runs = pooled(np.minimum, halved, _RULE // 2, axes=(1,))
+    is_line = (runs > least) & (np.maximum(np.roll(runs, 3, 0), np.roll(runs, -3, 0)) < runs / 2)
+    cells = highest(pooled(np.maximum, is_line, CELL // 2, axes=(0,)), 1)
+    return cells.repeat(_RULE // CELL, axis=1)[:, : -(-2 * halved.shape[1] // CELL)]
 
 
 def _at_least(mask: np.ndarray, odds: int) -> np.ndarray:

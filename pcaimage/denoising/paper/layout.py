@@ -7,8 +7,8 @@ A *figure* is anything broad that was put there on purpose, and keeps its tones:
 from typing import NamedTuple
 
 import numpy as np
-from skimage.measure import label, regionprops
 
+from pcaimage.denoising.paper.marks import regions
 from pcaimage.denoising.paper.network import ODDS, Network, as_input
 from pcaimage.denoising.paper.windows import closing, highest, lowest, mean_of_nine, opening, shrunk
 
@@ -61,17 +61,17 @@ def _photographs(odds: np.ndarray, relief: np.ndarray, is_written: np.ndarray) -
     """The likely regions that have a sure core with some relief."""
     cores = opening(odds > _SURE, _CORE_REACH)
     found = np.zeros_like(cores)
-    for region in regionprops(label(opening(odds > 0, 2))):
-        core = cores[region.slice] & region.image
-        if not core.any() or relief[region.slice][core].mean() < _LEAST_RELIEF:
+    for around, inside in regions(opening(odds > 0, 2)):
+        core = cores[around] & inside
+        if not core.any() or relief[around][core].mean() < _LEAST_RELIEF:
             continue
         # A pale sky may have passed for paper. But a desk lies around a sheet, and not on it.
-        stepped = region.image & relief[region.slice]
+        stepped = inside & relief[around]
         ys, xs = (
             np.flatnonzero(stepped.sum(axis) > 0.1 * stepped.sum(axis).max()) for axis in (1, 0)
         )
         box = slice(ys[0], ys[-1] + 1), slice(xs[0], xs[-1] + 1)
-        is_boxed = is_written[region.slice][box].mean() < _MOST_WRITING / 2
-        if is_boxed or relief[region.slice][core].mean() > 2.5 * _LEAST_RELIEF:
-            found[region.slice][box] |= is_boxed or region.image[box]
+        is_boxed = is_written[around][box].mean() < _MOST_WRITING / 2
+        if is_boxed or relief[around][core].mean() > 2.5 * _LEAST_RELIEF:
+            found[around][box] |= is_boxed or inside[box]
     return highest(found, 1)

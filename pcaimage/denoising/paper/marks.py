@@ -1,6 +1,9 @@
 """The connected marks of a mask, and their measures."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from scipy.ndimage import find_objects
 from skimage.measure import label
 
 
@@ -53,3 +56,13 @@ class Marks:
         runs = np.maximum.reduceat(values[self.inked], self._lengths.cumsum() - self._lengths)
         np.maximum.at(peaks, self._owners, runs)
         return peaks
+
+
+def regions(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """Each connected region's box, and its mask within that box.
+
+    scikit-image's `regionprops` would add a tenth of a second of imports to every page.
+    """
+    labels = label(mask, connectivity=1)
+    for number, box in enumerate(find_objects(labels), 1):
+        yield box, labels[box] == number

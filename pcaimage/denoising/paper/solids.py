@@ -1,8 +1,10 @@
 """Finds ink that is too broad to be a stroke, and that would otherwise pass for a stain."""
 
 import numpy as np
-from skimage.measure import label, regionprops
+from scipy.ndimage import binary_fill_holes
+from skimage.measure import label
 
+from pcaimage.denoising.paper.marks import regions
 from pcaimage.denoising.paper.windows import closing, highest, lowest, opening, pooled, resampled
 
 _SOLID = 0.4  # of the paper's light
@@ -54,23 +56,20 @@ def _crisp_patches(shades: np.ndarray) -> np.ndarray:
     is_crisp = step > 0.6 * (1 - lowest(shade, 3))
     patches = opening(shade < _TINT, 1)
     outline = patches & ~lowest(patches, 1)
-    for patch in regionprops(label(patches, connectivity=1)):
-        if patch.area < 30:
+    for box, inside in regions(patches):
+        area = np.count_nonzero(inside)
+        rim = inside & outline[box]
+        if area < 30 or not rim.any() or is_crisp[box][rim].mean() < 0.6:
             continue
-        inside = patch.image
-        rim = inside & outline[patch.slice]
-        if not rim.any() or is_crisp[patch.slice][rim].mean() < 0.6:
-            continue
-        tones = shades[:, *patch.slice][:, inside]
+        tones = shades[:, *box][:, inside]
         is_flat = np.ptp(np.quantile(tones.min(axis=0), [0.3, 0.7])) < 0.04
-        top, left, bottom, right = patch.bbox
         # A hard shadow can be as regular, but it reaches in from outside.
-        is_within = min(top, left, len(shade) - bottom, shade.shape[1] - right) > 0
-        is_sheet = is_flat and patch.area > shade.size / 3  # on a white lid
-        is_ruled = is_within and not is_sheet and patch.solidity > _RULED
-        if _is_vivid(np.median(tones, axis=1)) or (is_ruled and (is_flat or patch.area > _PLATE)):
-            found[patch.slice] |= patch.image_filled
-            plates[patch.slice] |= inside & (is_ruled and not is_flat)
+        is_within = all(s.start and s.stop < side for s, side in zip(box, shade.shape, strict=True))
+        is_sheet = is_flat and area > shade.size / 3  # on a white lid
+        is_ruled = is_within and not is_sheet and _solidity(inside) > _RULED
+        if _is_vivid(np.median(tones, axis=1)) or (is_ruled and (is_flat or area > _PLATE)):
+            found[box] |= binary_fill_holes(inside)
+            plates[box] |= inside & (is_ruled and not is_flat)
     return found | (highest(plates, 6) & opening(shade < 0.99, 3))  # a sky fades into the paper
 
 
@@ -81,15 +80,21 @@ def find_toned(figures: np.ndarray, shade: np.ndarray, inked: np.ndarray) -> np.
     """
     found = np.zeros_like(figures)
     filled, cores = closing(shade, 2), opening(figures, _TONED_REACH)
-    for figure in regionprops(label(figures)):
-        core = cores[figure.slice] & figure.image
-        tones = filled[figure.slice][core]
+    for box, inside in regions(figures):
+        core = cores[box] & inside
+        tones = filled[box][core]
         if not tones.size or np.mean((tones > 0.25) & (tones < _TINT)) < 0.3:
             continue
         is_flat = np.ptp(np.quantile(tones, [0.25, 0.75])) < 0.08
-        if not is_flat or inked[figure.slice][core].mean() < 0.15:
-            found[figure.slice] |= figure.image
+        if not is_flat or inked[box][core].mean() < 0.15:
+            found[box] |= inside
     return found
+
+
+def _solidity(shape: np.ndarray) -> float:
+    from skimage.morphology import convex_hull_image
+
+    return float(shape.sum() / convex_hull_image(shape).sum())
 
 
 def _is_vivid(shade: np.ndarray) -> bool:
