@@ -268,6 +268,23 @@ def test_a_border_goes_and_white_type_at_the_edge_stays(text, one_bit):
     assert np.mean(white[20:100, 90:1000] == (page[20:100, 90:1000] > 128)) > 0.95
 
 
+def test_writing_that_is_only_in_the_alpha_becomes_ink(text):
+    page = Picture(np.zeros_like(text), alpha=255 - text)
+    assert marks_lost(text, 255 * cleaned_page(page, bilevel=True).picture.pixels) == 0
+
+
+def test_a_blank_noisy_page_comes_out_blank():
+    page = np.random.default_rng(0).normal(200, 4, (500, 400)) * np.linspace(1, 0.7, 400)
+    assert cleaned_page(Picture(page.astype(np.uint8)), bilevel=True).picture.pixels.all()
+
+
+def test_a_plate_with_a_caption_is_a_page(clean, photo):
+    page = np.full((1500, 1100, 3), 255, np.uint8)
+    page[150:1050, 100:1000] = Image.fromarray(photo).resize((900, 900))
+    page[1120:1180, 100:1000] = clean[215:275, 70:970]
+    assert psnr(page, whitened((0.9 * page).astype(np.uint8))) > 30
+
+
 def test_a_cube_is_refused():
     with pytest.raises(PictureError, match="6 bands"):
         whitened(np.zeros((8, 8, 6), np.uint8))

@@ -53,6 +53,8 @@ def clean_page(picture: Picture, settings: DenoiseSettings, denoise: Denoiser) -
     """`denoise` is called at most once, and only where it would show in the result."""
     if picture.bands > 4:
         raise PictureError(f"a page is grey or colour, and this has {picture.bands} bands")
+    if picture.alpha is not None and settings.bilevel:  # the writing may be in the alpha alone
+        picture = _on_white(picture)
     if picture.pixels.dtype == bool:
         return _clean_one_bit(picture, settings)
     is_steered = settings.sigma is not None or settings.strength != 1 or settings.textbook
@@ -74,8 +76,6 @@ def clean_page(picture: Picture, settings: DenoiseSettings, denoise: Denoiser) -
         return result
     light = page.two_toned()
     photographs = unpooled(page.photographs, page.cell, slice(0, height), width)
-    if picture.alpha is not None and settings.bilevel:
-        light[picture.alpha == 0] = 255
     if settings.straighten:
         result, light, photographs, toned = _straightened(result, light, photographs, toned)
     if not settings.bilevel:
@@ -85,6 +85,12 @@ def clean_page(picture: Picture, settings: DenoiseSettings, denoise: Denoiser) -
         white[photographs] = _dithered(toned)[photographs]
         result = replace(result, photographs=photographs, toned=toned)
     return replace(result, picture=Picture(white, metadata=_one_bit(metadata)))
+
+
+def _on_white(picture: Picture) -> Picture:
+    light = as_bytes(picture)
+    pixels = (255 - light if picture.colour == "cmyk" else light).reshape(picture.pixels.shape)
+    return Picture(pixels, metadata=replace(picture.metadata, bits=None, nodata=None, scaling=None))
 
 
 def _clean_one_bit(picture: Picture, settings: DenoiseSettings) -> CleanedPage:

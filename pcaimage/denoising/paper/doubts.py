@@ -93,7 +93,7 @@ def _at_least(mask: np.ndarray, odds: int) -> np.ndarray:
 
 def _dark_marks(depths: np.ndarray, visible: float, stroke: float) -> np.ndarray:
     if stroke <= FINE_STROKE:
-        return depths > min(int(max(_FAINT * UNIT, visible)), 127)
+        return depths > min(int(max(_FAINT * UNIT, 1.5 * visible)), 127)
     dark = depths > min(int(max(_DARK * UNIT, visible)), 127)
     for axis in (0, 1):  # a single pixel is dust
         dark &= np.roll(dark, 1, axis) | np.roll(dark, -1, axis)

@@ -44,8 +44,18 @@ def find_layout(planes: np.ndarray) -> Layout:
     relief = _relief(thumbnail)
     is_photograph = share > _LEAST_PHOTOGRAPH and is_written.mean() < _MOST_WRITING * share
     is_photograph &= relief.mean() > _FLATTEST_SCENE
+    is_photograph &= not _has_margins(thumbnail, relief)
     panels = highest(highest(opening(panel > _SURE, 2), 6) & (panel > -ODDS), 1)
     return Layout(panels | _photographs(photo, relief, is_written), cell, bool(is_photograph))
+
+
+def _has_margins(thumbnail: np.ndarray, relief: np.ndarray) -> bool:
+    """Whether plain, light paper runs all round, as it does round a plate."""
+    is_paper = ~relief & (thumbnail.min(axis=0) > 0.5 * thumbnail.max())
+    rim = np.ones_like(relief)
+    width = min(rim.shape) // 25 + 1
+    rim[width:-width, width:-width] = False
+    return bool(is_paper[rim].mean() > 0.9)
 
 
 def _relief(thumbnail: np.ndarray) -> np.ndarray:
