@@ -26,6 +26,7 @@ _HAZE = 0.035  # a darkness that is only the paper's grain beside a stroke
 _MOST_GAIN = 6.0
 _FADED_REACH = 3  # cells, within which a stroke's darkest part sets its gain
 _CLOSE_REACH = 2.0  # stroke widths, within which bare paper is sure to show
+_DEEPEST_STAIN = 0.65  # of the ink's depth; a darker patch may be an initial or hatching
 _LEAST_PAPER = 0.02  # of the cells
 _BLACK_PANEL = 0.45  # of the paper's light
 
@@ -101,6 +102,7 @@ class Page:
         """`sheet`, which is this page's or a denoised copy, on white paper."""
         gains, grounds = self._gains(), self._grounds
         reach = max(2, round(_CLOSE_REACH * self._strokes.width))
+        darkest_stain = np.float32(1 - _DEEPEST_STAIN * self._strokes.levels.ink)
         full = sheet.planes.dtype.type(np.iinfo(sheet.planes.dtype).max)
         start, end = (ODDS * odds for odds in _FADE)
 
@@ -116,7 +118,8 @@ class Page:
             for plane, paper, out in zip(sheet.planes, grounds, light, strict=True):
                 # A closer look at the paper, so that no narrow stain clings to ordinary strokes.
                 close = np.maximum(windows.closing(plane[rows], reach), is_broad * full | 1)
-                paper = np.minimum(enlarged(paper, self.cell, rows, self._width), close)
+                paper = enlarged(paper, self.cell, rows, self._width)
+                np.minimum(paper, close, out=paper, where=close > darkest_stain * paper)
                 np.multiply(1 - plane[rows] / paper, opacity, out=out)
             light += 1 + _HAZE
             if (figures := self._at_pixels(self._figures, rows)).any():

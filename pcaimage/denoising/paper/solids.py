@@ -67,7 +67,12 @@ def _crisp_patches(shades: np.ndarray) -> np.ndarray:
         is_within = all(s.start and s.stop < side for s, side in zip(box, shade.shape, strict=True))
         is_sheet = is_flat and area > shade.size / 3  # on a white lid
         is_ruled = is_within and not is_sheet and _solidity(inside) > _RULED
-        if _is_vivid(np.median(tones, axis=1)) or (is_ruled and (is_flat or area > _PLATE)):
+        is_initial = is_within and not is_sheet and inside.mean() > 0.75 and np.median(tones) < 0.7
+        if (
+            is_initial
+            or _is_vivid(np.median(tones, axis=1))
+            or (is_ruled and (is_flat or area > _PLATE))
+        ):
             found[box] |= binary_fill_holes(inside)
             plates[box] |= inside & (is_ruled and not is_flat)
     return found | (highest(plates, 6) & opening(shade < 0.99, 3))  # a sky fades into the paper

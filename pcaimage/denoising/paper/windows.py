@@ -79,7 +79,7 @@ def shrunk(values: np.ndarray, cell: int) -> np.ndarray:
     if any(short := [-side % cell for side in values.shape]):
         values = np.pad(values, [(0, extra) for extra in short], mode="edge")
     is_small = values.dtype.itemsize == 1 and cell**2 * 255 < 2**15  # its sums fit 16 bits
-    rows = values[::cell].astype(np.int16 if is_small else np.float32)
+    rows: np.ndarray = values[::cell].astype(np.int16 if is_small else np.float32)
     for offset in range(1, cell):
         rows += values[offset::cell]
     return pooled(np.add, rows, cell, axes=(1,)) / np.float32(cell**2)

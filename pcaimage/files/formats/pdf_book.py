@@ -18,7 +18,7 @@ from pcaimage.files import catalogue
 _POINTS_PER_INCH = 72
 _USUAL_DPI = 300  # for a picture that does not say
 _LONGEST_SIDE = 14_400  # units, by the PDF specification
-_QUALITY = 60
+_QUALITY = 55
 _SPACES = {"L": "/DeviceGray", "RGB": "/DeviceRGB", "CMYK": "/DeviceCMYK"}
 _CATALOGUE, _PAGE_TREE = 1, 2
 
