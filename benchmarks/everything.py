@@ -1,4 +1,4 @@
-"""Times every feature through the CLI, the API and the Pillow plugin, with peak memory.
+"""Times every feature through the CLI, the API, Pillow and Zarr, with peak memory.
 
 python -m benchmarks.everything [--sizes thumbnail 1 12 48 10 100] [--only WORD ...] [--threads N]
 
@@ -41,8 +41,13 @@ def save(kind, **options):
     Image.fromarray(a).save(file := io.BytesIO(), kind, **options)
     return file
 
+def through_zarr():
+    import zarr
+    codec = {"name": "pcaimage", "configuration": {}}
+    zarr.create_array({}, data=a, chunks=(16, 256, 256), serializer=codec, compressors=None)[:]
+
 with parallel.using(threads=int(sys.argv[2])):
-    for name in ("warm", sys.argv[1]):
+    for name in ("warm-" + sys.argv[1], sys.argv[1]):
         a = np.load(name + ".npy")
         data = open(name + ".pcai", "rb").read()
         start = time.perf_counter()
@@ -60,7 +65,10 @@ class Case(NamedTuple):
 
 
 def flags(options):
-    return "".join(f" {'-k' if n == 'k' else '--' + n} {value}" for n, value in options.items())
+    return "".join(
+        f" {'-k' if n == 'k' else '--' + n.replace('_', '-')} {value}"
+        for n, value in options.items()
+    ).replace(" True", "")
 
 
 def compressing(kind="colour", peer=None, most_pixels=50e6, **options):
@@ -70,7 +78,7 @@ def compressing(kind="colour", peer=None, most_pixels=50e6, **options):
 
 
 def denoising(kind="noisy", most_pixels=13e6, **options):
-    command = "denoise {}.SUFFIX" + flags(options).replace(" True", "")
+    command = "denoise {}.SUFFIX" + flags(options)
     return Case(command, f"denoise(a, **{options})", None, kind, most_pixels)
 
 
@@ -85,6 +93,10 @@ CASES = [
     compressing(k=20, method="rows", most_pixels=13e6),
     compressing(k=2, method="bands", most_pixels=13e6),
     *(compressing(kind, most_pixels=13e6) for kind in ("grey", "16-bit", "cube")),
+    compressing(lossless=True, most_pixels=13e6),
+    compressing("cube", max_error=10, most_pixels=13e6),
+    compressing("cube", rmse=20, most_pixels=13e6),
+    compressing("stack", axes="TYX", most_pixels=13e6),
     *(
         Case("decompress {}.pcai", "decompress(data)", kind=kind, most_pixels=most)
         for kind, most in (("colour", 50e6), ("grey", 13e6), ("16-bit", 13e6), ("cube", 13e6))
@@ -93,12 +105,16 @@ CASES = [
     Case("info {}.pcai"),
     Case("", "save('PCAI')", most_pixels=13e6),
     Case("", "Image.open(io.BytesIO(data)).load()"),
+    Case("", "through_zarr()", kind="stack", most_pixels=13e6),
     denoising(effort="fast", most_pixels=50e6),
     denoising(),
     denoising(effort="best", most_pixels=2e6),
     denoising(k=12),
     *(denoising(kind, effort="fast") for kind in ("noisy-grey", "noisy-16-bit", "cube")),
-    denoising(page=True, effort="fast"),
+    denoising("stack", axes="TYX", effort="fast"),
+    denoising(remove="specks,stripes,screen", effort="fast"),
+    denoising("page", page=True, effort="fast"),
+    denoising("page", straighten=True, bilevel=True),
     Case("denoise {}.pdf --effort fast", kind="noisy", most_pixels=13e6),
     Case("compare {}.SUFFIX -k 5,10,20,50 -o out/figure.png", most_pixels=13e6),
     Case("compare {}.SUFFIX -k 5,10,20,50 -o out/page.html", most_pixels=13e6),
@@ -122,11 +138,18 @@ def mosaic(data, height, width):
 
 
 def picture(kind, colour):
-    """A cube has as many values as the colour picture of its size."""
+    """A cube or a stack has as many values as the colour picture of its size."""
     rng = np.random.default_rng(0)
     if kind == "cube":
         bands = colour[::4, ::4] @ rng.random((3, CUBE_BANDS), np.float32) * 8 + 200
         return (bands + 20 * rng.standard_normal(bands.shape, np.float32)).astype(np.uint16)
+    if kind == "stack":
+        scene = colour[::4, ::4, 1] / 4
+        return rng.poisson([scene * gain for gain in np.linspace(1, 2, CUBE_BANDS)]).astype("u2")
+    if kind == "page":
+        text = np.asarray(Image.open(Path(__file__).parents[1] / "images" / "text.png"))
+        height, width = colour.shape[:2]
+        return np.pad(text, ((0, height), (0, width)), "symmetric")[:height, :width].copy()
     if kind == "16-bit":
         return colour * np.uint16(256) + rng.integers(256, size=colour.shape, dtype=np.uint16)
     if kind.startswith("noisy"):
@@ -137,6 +160,9 @@ def picture(kind, colour):
 
 def write_inputs(stem, pixels):
     np.save(stem.with_suffix(".npy"), pixels)
+    if stem.name.endswith("stack"):
+        stem.with_suffix(".pcai").write_bytes(pcaimage.compress(pixels, axes="TYX"))
+        return ".npy"
     stem.with_suffix(".pcai").write_bytes(pcaimage.compress(pixels, effort="fast"))
     if pixels.shape[2:] == (CUBE_BANDS,):
         tifffile.imwrite(stem.with_suffix(".tif"), pixels, planarconfig="contig")
@@ -199,11 +225,12 @@ def main():
         with TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "out").mkdir()
-            write_inputs(folder / "warm", picture("noisy", colour[:128, :128]))
             fitting = [case for case in CASES if pixels <= case.most_pixels]
             for case in GROWTH_CASES if size in GROWTH_SIZES else fitting:
                 if any(word in str(case) for word in options.only):
                     if case.kind not in suffixes:
+                        small = picture(case.kind, colour[:128, :128])
+                        write_inputs(folder / f"warm-{case.kind}", small)
                         made = picture(case.kind, colour)
                         suffixes[case.kind] = write_inputs(folder / case.kind, made)
                     cells = measure(case, folder, suffixes[case.kind], pixels, options.threads)
