@@ -6,20 +6,26 @@ from typing import Any, TypeVar
 import numba
 
 from pcaimage.compiled.cache import cache_for
+from pcaimage.compiled.pipeline import CompactCompiler, Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _compile(function: Callable[..., Any], **options: Any) -> Any:
+def _compile(function: Callable[..., Any], compact: bool = False, **options: Any) -> Any:
     # Without numba's runtime kernels cannot allocate, but pass arrays with no reference counting.
-    return numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)(function)
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(pipeline_class=CompactCompiler if compact else Compiler, **options)(function)
 
 
-def kernel(*, fastmath: bool = False) -> Callable[[Function], Function]:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+def kernel(*, fastmath: bool = False, compact: bool = False) -> Callable[[Function], Function]:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk.
+
+    LLVM neither unrolls nor vectorises the loops of a `compact` one. That suits a large kernel
+    whose loops are short and written with vectors, which then compiles in two thirds of the time.
+    """
 
     def decorate(function: Function) -> Function:
-        dispatcher = _compile(function, nogil=True, fastmath=fastmath)
+        dispatcher = _compile(function, compact, nogil=True, fastmath=fastmath)
         dispatcher._cache = cache_for(function)
         return dispatcher
 
@@ -33,10 +39,4 @@ def routine(*, fastmath: bool = False, inline: bool = False) -> Callable[[Functi
     )
 
 
-def spliced(function: Function) -> Function:
-    """Like `routine`, but pasted into its caller before compiling.
-
-    numba optimises all that a function calls anew at each level of calls, so this saves seconds
-    for the thin layers on top of a large kernel.
-    """
-    return _compile(function, inline="always")
+spliced = routine(inline=True)

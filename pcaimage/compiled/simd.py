@@ -14,25 +14,29 @@ import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# The floats in one register. Kernels are cached for each set of features, so they may rely on it.
+NATIVE_LANES = 16 if "+avx512f" in _FEATURES.split(",") else 8
 Vector = Any  # what kernels annotate a vector as
 _INDEX = ir.IntType(32)
 
 
 class VectorType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype} x {lanes})")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
 def _is_float(vector: VectorType) -> bool:
@@ -40,7 +44,7 @@ def _is_float(vector: VectorType) -> bool:
 
 
 def _lanes(indices: list[int]) -> Any:
-    return ir.Constant(ir.VectorType(_INDEX, LANES), indices)
+    return ir.Constant(ir.VectorType(_INDEX, len(indices)), indices)
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
@@ -49,7 +53,7 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     empty = ir.Constant(context.get_value_type(wanted), None)
     scalar = context.cast(builder, value, given, wanted.dtype)
     first = builder.insert_element(empty, scalar, _INDEX(0))
-    return builder.shuffle_vector(first, empty, _lanes([0] * LANES))
+    return builder.shuffle_vector(first, empty, _lanes([0] * wanted.lanes))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: int = LANES) -> Any:
@@ -60,7 +64,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, count: 
         size = context.make_array(array)(context, builder, arguments[0]).nitems
         for end in (index, builder.add(index, index.type(count - 1))):
             cgutils.do_boundscheck(context, builder, end, size)
-    vector = context.get_value_type(VectorType(array.dtype))
+    vector = context.get_value_type(VectorType(array.dtype, count))
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
@@ -69,14 +73,32 @@ def _choose(builder: Any, vector: VectorType, left: Any, right: Any, less: Any, 
     return builder.select(compare("<", left, right), less, other)
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The 16 elements from `index` on."""
+def vector_makers(lanes: int) -> tuple[Any, Any]:
+    """`load` and `splat` for vectors of this length. Other operations follow their operands."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=1)
+    @intrinsic
+    def load(_: Any, array: Any, index: Any) -> Any:
+        """The elements from `index` on."""
 
-    return VectorType(array.dtype)(array, index), emit
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, lanes), align=1)
+
+        return VectorType(array.dtype, lanes)(array, index), emit
+
+    @intrinsic
+    def splat(_: Any, scalar: Any) -> Any:
+        """A vector with `scalar` in every lane."""
+        vector = VectorType(types.unliteral(scalar), lanes)
+
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return _as_vector(context, builder, arguments[0], scalar, vector)
+
+        return vector(scalar), emit
+
+    return load, splat
+
+
+load, splat = vector_makers(LANES)
 
 
 @intrinsic
@@ -84,26 +106,16 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector of the array's own type from `index` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)
+        address = _address(context, builder, signature, arguments, vector.lanes)
+        builder.store(arguments[2], address, align=1)
 
-    return types.void(array, index, VectorType(array.dtype)), emit
-
-
-@intrinsic
-def splat(_: Any, scalar: Any) -> Any:
-    """A vector with `scalar` in every lane."""
-    vector = VectorType(types.unliteral(scalar))
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return _as_vector(context, builder, arguments[0], scalar, vector)
-
-    return vector(scalar), emit
+    return types.void(array, index, VectorType(array.dtype, vector.lanes)), emit
 
 
 @intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """Convert between signed integers, or between those and floats (rounding towards zero)."""
-    result = VectorType(dtype.dtype)
+    result = VectorType(dtype.dtype, vector.lanes)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         if _is_float(vector) != _is_float(result):
@@ -118,7 +130,7 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 @intrinsic
 def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
     """The same bits read as another type of the same width."""
-    result = VectorType(dtype.dtype)
+    result = VectorType(dtype.dtype, vector.lanes)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(result))
@@ -144,7 +156,8 @@ def count_at_most(_: Any, vector: Any, bound: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         bounds = _as_vector(context, builder, arguments[1], bound, vector)
-        mask = builder.bitcast(builder.icmp_signed("<=", arguments[0], bounds), ir.IntType(LANES))
+        at_most = builder.icmp_signed("<=", arguments[0], bounds)
+        mask = builder.bitcast(at_most, ir.IntType(vector.lanes))
         return builder.ctpop(builder.zext(mask, ir.IntType(64)))
 
     return types.int64(vector, bound), emit
@@ -169,8 +182,8 @@ def _across_lanes(combine: Callable[..., Any]) -> Any:
     def apply(_: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
             value = arguments[0]
-            for half in (8, 4, 2, 1):
-                swap = _lanes([lane ^ half for lane in range(LANES)])
+            for bit in reversed(range(vector.lanes.bit_length() - 1)):
+                swap = _lanes([lane ^ 1 << bit for lane in range(vector.lanes)])
                 value = combine(builder, vector, value, builder.shuffle_vector(value, value, swap))
             return builder.extract_element(value, _INDEX(0))
 

@@ -82,7 +82,7 @@ class TileCoder:
         state["plane_step"] = step
 
 
-@kernel()
+@kernel(compact=True)
 def _read_plane(
     coders: np.ndarray, models: np.ndarray, stream: np.ndarray, plan: np.ndarray
 ) -> None:

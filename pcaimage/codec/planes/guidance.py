@@ -9,7 +9,7 @@ from pcaimage.codec.planes.search import Search, adopt
 from pcaimage.codec.planes.shapes import HEIGHT, WIDTH
 from pcaimage.codec.planes.state import Block, Coder
 from pcaimage.codec.planes.syntax import gain_row
-from pcaimage.compiled.jit import routine, spliced
+from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import f32
 from pcaimage.compiled.simd import (
     LANE_NUMBERS,
@@ -57,7 +57,7 @@ def _likely_guidance(coder: Coder, search: Search, block: Block, row: int) -> in
     return best
 
 
-@spliced
+@routine(inline=True)
 def consider_guidance(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, block: Block, cost: float
 ) -> float:

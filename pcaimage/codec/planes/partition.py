@@ -12,14 +12,14 @@ from pcaimage.codec.planes.shapes import COLUMNS, QUARTERS, ROWS, SMALLEST, WHOL
 from pcaimage.codec.planes.state import Block, Coder
 from pcaimage.codec.planes.syntax import split_row
 from pcaimage.codec.planes.transform import rebuild
-from pcaimage.compiled.jit import routine, spliced
+from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import f32, i64
 
 ANY_SPLIT = -1
 COSTLY = 0.15  # for each sample: such a block may hide detail that it could not afford to code
 
 
-@spliced
+@routine(inline=True)
 def _choose_block(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, block: Block
 ) -> float:
@@ -54,7 +54,7 @@ def _worth_splitting(search: Search, block: Block, cost: float) -> bool:
     return search.spiky or (detailed and cost > 4 * search.split_floor)
 
 
-@spliced
+@routine(inline=True)
 def _open(coder: Coder, model: Model, search: Search, projections: np.ndarray, depth: int) -> None:
     """Cost a square as one block, and decide whether its quarters are worth a search."""
     node, square = search.nodes[depth], QUARTERS * depth
@@ -73,7 +73,7 @@ def _open(coder: Coder, model: Model, search: Search, projections: np.ndarray, d
         node.split_cost = search.costs[node.row, QUARTERS]
 
 
-@spliced
+@routine(inline=True)
 def _cost_halves(
     coder: Coder,
     model: Model,
@@ -98,7 +98,7 @@ def _cost_halves(
     return cost
 
 
-@spliced
+@routine(inline=True)
 def _close(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, depth: int
 ) -> float:
@@ -128,7 +128,7 @@ def _close(
     return cost
 
 
-@spliced
+@routine(inline=True)
 def plan_area(
     coder: Coder, model: Model, search: Search, projections: np.ndarray, x: int, y: int
 ) -> None:

@@ -22,6 +22,7 @@ from pcaimage.codec.planes.shapes import (
     SHAPES,
 )
 from pcaimage.compiled.records import record_type
+from pcaimage.compiled.scalars import i64
 from pcaimage.compiled.simd import LANES
 
 Block = Any  # one BLOCK record
@@ -30,7 +31,7 @@ Coder = Any  # one CODER record
 SAMPLE_LIMIT = 1 << 25  # twice what the encoder lets a source sample reach
 SCORE_LIMIT = (1 << 31) - 1
 NO_SHAPE = SHAPES  # marks the cells beyond the top and left edges, and planes that do not exist
-THIS_PLANE, FIRST_PLANE, PREVIOUS_PLANE = range(3)
+THIS_PLANE, FIRST_PLANE, PREVIOUS_PLANE = map(i64, range(3))
 
 # The spare vector per row lets whole vectors be read and written at the right edge.
 PLANE_SAMPLES = (LARGEST_TILE + 1) * (LARGEST_TILE + LANES)

@@ -47,7 +47,7 @@ from pcaimage.codec.planes.shapes import (
 )
 from pcaimage.codec.planes.state import FIRST_PLANE, NO_SHAPE, THIS_PLANE, Block, Coder
 from pcaimage.codec.planes.transform import NEXT_STATE, rebuild
-from pcaimage.compiled.jit import routine, spliced
+from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64
 from pcaimage.compiled.simd import LANES
 
@@ -223,7 +223,7 @@ def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -
         state = NEXT_STATE[state, size & 1]
 
 
-@spliced
+@routine(inline=True)
 def _code_block(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
     if coder.copies:
         _code_vector(coder, stream, block)

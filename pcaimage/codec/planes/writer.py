@@ -21,7 +21,7 @@ PRICE = 0.375  # the squared error, in steps, that saving one bit is worth
 STREAM_BYTES_PER_SAMPLE = 16  # more than the costliest symbols can take
 
 
-@kernel()
+@kernel(compact=True)
 def _write_plane(
     coders: np.ndarray,
     models: np.ndarray,
