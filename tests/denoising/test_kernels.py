@@ -1,32 +1,41 @@
 """Each kernel against the same sum in plain NumPy."""
 
+from itertools import accumulate
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from pcaimage.denoising.kernels.convolution import CHANNELS, RUN, Layer, convolve
-from pcaimage.denoising.kernels.matching import LARGEST_WINDOW, STRIP
+from pcaimage.denoising.kernels.matching import BUCKETS, LARGEST_WINDOW, SPAN, STRIP
 from pcaimage.denoising.non_local import efforts, passes
 from pcaimage.denoising.non_local.passes import Pass, denoise_planes
 
 
 def groups_of(planes, step):
     padded = passes._with_margins(planes)
-    groups = passes._find_groups(padded, step, 0).transpose(0, 2, 1).reshape(-1, step.members)
-    return np.divmod(groups, padded.shape[2])
+    tile = passes._Tile(padded.shape[1:], planes.shape[2], None)
+    groups = passes._find_groups(tile, padded, step, 0).transpose(0, 2, 1)
+    return np.divmod(groups.reshape(-1, step.members), tile.pitch)
 
 
-@pytest.mark.parametrize("patch", [5, 12])
-def test_groups_are_the_nearest_patches(patch):
+@pytest.mark.parametrize(("patch", "cells"), [(5, [1]), (6, [1, 3, 3]), (12, [2, 4, 4])])
+def test_groups_are_the_nearest_patches_in_order(patch, cells):
     # The window holds every patch of this picture.
-    planes = np.random.default_rng(0).normal(size=(3, 23 + patch, 31 + patch))
-    step = Pass(patch, patch, 16, 24, 32, 1.0)
-    ys, xs = groups_of(planes, step)
-    patches = sliding_window_view(planes, (3, patch, patch))[0]
-    distances = np.square(patches - patches[0, 0]).sum(axis=(2, 3, 4))
-    found = np.sort(distances[ys[0], xs[0]])
-    np.testing.assert_allclose(found, np.sort(distances, axis=None)[:16], rtol=1e-3)
+    planes = np.random.default_rng(0).normal(size=(len(cells), 23 + patch, 31 + patch))
+    ys, xs = groups_of(planes, Pass(patch, patch, 16, 24, 32, 1.0, cell=cells[0]))
+    sums = [
+        sliding_window_view(plane, (patch, patch))
+        .reshape(24, 32, patch // cell, cell, patch // cell, cell)
+        .sum(axis=(3, 5))
+        .reshape(24, 32, -1)
+        / cell
+        for plane, cell in zip(planes, cells, strict=True)
+    ]
+    patches = np.dstack(sums)
+    for y, x in zip(ys, xs, strict=True):
+        distances = np.square(patches - patches[y[0], x[0]]).sum(axis=2)
+        np.testing.assert_allclose(distances[y, x], np.sort(distances, axis=None)[:16], rtol=1e-3)
 
 
 def test_every_pixel_is_in_a_group_when_all_patches_are_equal():
@@ -57,15 +66,14 @@ def test_a_pass_scales_each_groups_principal_components(patch, sharpenings):
     np.testing.assert_allclose(denoise_planes(planes, [step])[0], total / weights, atol=5e-3)
 
 
-def test_convolution():
-    random = np.random.default_rng(2)
-    source = random.normal(size=(11, 2 * RUN + 4, CHANNELS)).astype(np.float32)
-    weights = random.normal(size=(3, 3, CHANNELS, CHANNELS)).astype(np.float32)
-    bias, out = np.arange(CHANNELS, dtype=np.float32), np.zeros_like(source)
-    convolve(source, Layer(weights, bias, 2, adds=False), 2, out)
-    taps = sliding_window_view(source, (5, 5), (0, 1))[..., ::2, ::2]
-    expected = np.maximum(np.einsum("yxcij,ijco->yxo", taps, weights) + bias, 0)
-    np.testing.assert_allclose(out[2:-2, 2:-2], expected, atol=1e-3)
+def test_a_pass_without_chroma_leaves_the_other_planes_as_they_were():
+    planes = np.random.default_rng(2).normal(size=(3, 40, 45))
+    first, second = Pass(6, 6, 16, 16, 16, 1.0, handed_on=0.5), Pass(6, 6, 12, 16, 16, 1.0)
+    result = denoise_planes(planes, [first, second._replace(chroma=False, regroup=False)])
+    np.testing.assert_array_equal(result[1:], denoise_planes(planes, [first])[1:])
+    both = denoise_planes(planes, [first, second._replace(regroup=False)])
+    np.testing.assert_array_equal(result[0], both[0])
+    assert np.abs(result[1:] - both[1:]).max() > 0.01
 
 
 def test_blur():
@@ -79,6 +87,12 @@ def test_every_pass_suits_the_kernels_which_check_nothing():
     plans = [*efforts.WHITE.values(), *efforts.CORRELATED.values()]
     for step in {step for plan in plans for scale in plan.scales for step in scale}:
         assert step.stride <= step.patch <= passes._SMALLEST_SIDE - 15
-        assert step.members % 4 == step.rows % STRIP == step.columns % 16 == 0
+        assert step.members % 4 == step.rows % STRIP == step.columns % SPAN == 0
         assert max(step.rows, step.columns) <= LARGEST_WINDOW
-        assert step.members <= STRIP * 16
+        assert step.members <= BUCKETS
+    for scale in {scale for plan in plans for scale in plan.scales}:
+        matched = accumulate(scale, lambda last, step: step if step.regroup else last)
+        for step, source in zip(scale, matched, strict=True):
+            assert source.regroup
+            assert step.patch == source.patch
+            assert step.members <= source.members

@@ -1,4 +1,4 @@
-"""Shrinks the small principal components of groups of similar patches, 16 groups at a time.
+"""Shrinks the small principal components of groups of similar patches, a group to each lane.
 
 With a group's centred patches as the rows of X, the matrix `I - r inv(X X' + r I)` scales the
 principal component of eigenvalue e by `e / (e + r)`. No eigendecomposition is needed.
@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcaimage.compiled.jit import kernel, routine
-from pcaimage.compiled.simd import LANES, lane, load, store
+from pcaimage.compiled.simd import store
 from pcaimage.denoising.kernels.matrices import get, invert, mirror, multiply, put, row_products
 from pcaimage.denoising.kernels.vectors import (
-    HALF,
-    add_halves,
+    RUN,
+    WIDTH,
+    add_runs,
     filled,
-    load_halves,
+    load,
+    load_runs,
     square_root,
-    transpose_halves,
+    transpose_runs,
 )
 
 # This share of the trace is added before inverting, so that float32 can invert any group. It
@@ -34,50 +36,50 @@ class Shrinkage(NamedTuple):
 
 
 class Planes(NamedTuple):
-    """Arrays (planes, height, pitch), with at least HALF spare columns."""
+    """Arrays (planes, height, pitch), with at least RUN spare columns."""
 
     noisy: Any
     guide: Any
-    noise: Any  # (height, pitch): the deviation of the noise in the patch at each corner
+    noise: Any  # flat: the deviation of the noise in the patch at each corner
     total: Any  # receives the weighted patches
-    weights: Any  # (height, pitch, 2): receives, at each corner, weight and weight / noise
+    weights: Any  # flat: receives each patch's weight at its corner
+    trust: Any  # flat: receives each weight over the deviation of its group's noise
 
 
 class Workspace(NamedTuple):
-    """Matrices in the sense of `matrices`. Rows of patches have HALF spare columns."""
+    """Matrices in the sense of `matrices`. Rows of patches have RUN spare columns."""
 
     patches: Any  # the row after the last member holds the mean
     model: Any
     gains: Any
     spare: Any
     cube: Any
-    vector: Any  # (LANES,)
-    taper: Any  # the weight of each row and column of a patch, then HALF zeros
+    vectors: Any  # (2, WIDTH)
 
 
 @routine()
 def _gather(planes: Any, patch: int, corners: Any, out: Any) -> None:
     count, height, pitch = planes.shape
     for member in range(len(corners)):
-        c = corners[member]
+        first = member * WIDTH
         for plane in range(count):
-            for x in range(0, patch, HALF):
-                width = min(patch - x, HALF)
+            for x in range(0, patch, RUN):
+                width = min(patch - x, RUN)
                 for y in range(patch):
                     at = (plane * height + y) * pitch + x
                     rows = (
-                        load_halves(planes, at + c[0], at + c[8]),
-                        load_halves(planes, at + c[1], at + c[9]),
-                        load_halves(planes, at + c[2], at + c[10]),
-                        load_halves(planes, at + c[3], at + c[11]),
-                        load_halves(planes, at + c[4], at + c[12]),
-                        load_halves(planes, at + c[5], at + c[13]),
-                        load_halves(planes, at + c[6], at + c[14]),
-                        load_halves(planes, at + c[7], at + c[15]),
+                        load_runs(planes, at, corners, first),
+                        load_runs(planes, at, corners, first + 1),
+                        load_runs(planes, at, corners, first + 2),
+                        load_runs(planes, at, corners, first + 3),
+                        load_runs(planes, at, corners, first + 4),
+                        load_runs(planes, at, corners, first + 5),
+                        load_runs(planes, at, corners, first + 6),
+                        load_runs(planes, at, corners, first + 7),
                     )
                     # Values from beyond the patch are overwritten by its next row.
                     column = (plane * patch + x) * patch + y * width
-                    for values in transpose_halves(rows):
+                    for values in transpose_runs(rows):
                         put(out, member, column, values)
                         column += 1
 
@@ -102,33 +104,48 @@ def _restored(work: Workspace, member: int, mean_row: int, column: int, weight: 
 @routine()
 def _scatter(work: Workspace, patch: int, corners: Any, member: int, weight: Any, out: Any) -> None:
     count, height, pitch = out.shape
-    c, mean, taper = corners[member], len(corners), work.taper
-    for plane in range(count):
-        for x in range(0, patch, HALF):
-            width = min(patch - x, HALF)
+    mean = len(corners)
+    for x in range(0, patch, RUN):
+        width = min(patch - x, RUN)
+        # What lies beyond the patch gets no weight.
+        w = (
+            *(
+                weight,
+                weight * np.float32(width > 1),
+                weight * np.float32(width > 2),
+                weight * np.float32(width > 3),
+            ),
+            *(
+                weight * np.float32(width > 4),
+                weight * np.float32(width > 5),
+                weight * np.float32(width > 6),
+            ),
+            weight * np.float32(width > 7),
+        )
+        for plane in range(count):
             for y in range(patch):
-                k, w = (plane * patch + x) * patch + y * width, weight * taper[y]
+                k = (plane * patch + x) * patch + y * width
                 columns = (
-                    _restored(work, member, mean, k, w * taper[x]),
-                    _restored(work, member, mean, k + 1, w * taper[x + 1]),
-                    _restored(work, member, mean, k + 2, w * taper[x + 2]),
-                    _restored(work, member, mean, k + 3, w * taper[x + 3]),
-                    _restored(work, member, mean, k + 4, w * taper[x + 4]),
-                    _restored(work, member, mean, k + 5, w * taper[x + 5]),
-                    _restored(work, member, mean, k + 6, w * taper[x + 6]),
-                    _restored(work, member, mean, k + 7, w * taper[x + 7]),
+                    _restored(work, member, mean, k, w[0]),
+                    _restored(work, member, mean, k + 1, w[1]),
+                    _restored(work, member, mean, k + 2, w[2]),
+                    _restored(work, member, mean, k + 3, w[3]),
+                    _restored(work, member, mean, k + 4, w[4]),
+                    _restored(work, member, mean, k + 5, w[5]),
+                    _restored(work, member, mean, k + 6, w[6]),
+                    _restored(work, member, mean, k + 7, w[7]),
                 )
                 at = (plane * height + y) * pitch + x
-                for group, values in enumerate(transpose_halves(columns)):
-                    add_halves(out, at + c[group], at + c[group + HALF], values)
+                for group, values in enumerate(transpose_runs(columns)):
+                    add_runs(out, at, corners, member * WIDTH + group, values)
 
 
 @routine()
 def _group_means(values: Any, corners: Any, vector: Any) -> Any:
-    for group in range(LANES):
+    for group in range(WIDTH):
         total = np.float32(0)
         for member in range(len(corners)):
-            total += values.flat[np.uintp(corners[member, group])]
+            total += values[np.uintp(corners[member, group])]
         vector[group] = total
     return load(vector, 0) / len(corners)
 
@@ -187,7 +204,7 @@ def shrink_groups(planes: Planes, batches: Any, shrinkage: Shrinkage, work: Work
                 mean = get(work.patches, members, column)
                 mean += (get(model, members, column) - mean) * shrinkage.guide_mean
                 put(work.patches, members, column, mean)
-        noise = _group_means(planes.noise, corners, work.vector)
+        noise = _group_means(planes.noise, corners, work.vectors[0])
         _find_gains(model, members, length, noise * noise * shrinkage.ridge, work)
         for _ in range(shrinkage.sharpenings):
             _sharpen(work, members)
@@ -195,17 +212,18 @@ def shrink_groups(planes: Planes, batches: Any, shrinkage: Shrinkage, work: Work
         for member in range(members):
             weight = _weight(work.gains, members, member)
             _scatter(work, patch, corners, member, weight, planes.total)
-            store(work.vector, 0, weight / noise)
-            for group in range(LANES):
-                at = np.uintp(2 * corners[member, group])
-                planes.weights.flat[at] += lane(weight, group)
-                planes.weights.flat[at + np.uintp(1)] += work.vector[group]
+            store(work.vectors, 0, weight)
+            store(work.vectors, WIDTH, weight / noise)
+            for group in range(WIDTH):
+                at = np.uintp(corners[member, group])
+                planes.weights[at] += work.vectors[0, group]
+                planes.trust[at] += work.vectors[1, group]
 
 
 @kernel()
 def correlate(values: Any, step: int, taps: Any) -> None:
     """Replace values[i] by the sum of taps[j] * values[i + j * step], while whole vectors last."""
-    for at in range(0, values.size - (len(taps) - 1) * step - LANES + 1, LANES):
+    for at in range(0, values.size - (len(taps) - 1) * step - WIDTH + 1, WIDTH):
         total = filled(0)
         for tap in range(len(taps)):
             total += load(values, at + tap * step) * taps[tap]

@@ -7,20 +7,20 @@ import numpy as np
 from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.simd import (
     LANE_NUMBERS,
-    LANES,
     count_at_most,
     highest,
-    load,
     lowest,
     maximum,
     minimum,
     reinterpret,
-    splat,
     store,
+    where_less,
 )
-from pcaimage.denoising.kernels.vectors import filled, pack_below
+from pcaimage.denoising.kernels.vectors import WIDTH, filled, load, pack_below, splat
 
 STRIP = 8  # rows of candidates measured at once
+SPAN = 16  # columns come in multiples of this on every processor, so that results agree
+BUCKETS = STRIP * SPAN  # and a group has at most this many members
 # A key is a distance's float bits, which sort as the distance does, with the candidate's place
 # in the window as its lowest bits. That makes every key different.
 PLACE_BITS = 6
@@ -28,6 +28,7 @@ LARGEST_WINDOW = 1 << PLACE_BITS
 _DISTANCE_MASK = -(1 << 2 * PLACE_BITS)
 _LEAST_DISTANCE = 1e-2  # far below the noise, whose variance is 1
 _OWN_DISTANCE = int(np.float32(_LEAST_DISTANCE / 2).view(np.int32)) & _DISTANCE_MASK
+_SLACK = 6  # keys beyond those wanted that are cheaper to sort than to bisect away
 _NO_KEY = np.iinfo(np.int32).max
 
 
@@ -35,7 +36,7 @@ class Window(NamedTuple):
     """The block of candidates around a reference, and the last corner where a patch fits."""
 
     rows: int  # a multiple of STRIP
-    columns: int  # a multiple of LANES
+    columns: int  # a multiple of SPAN
     last_row: int
     last_column: int
 
@@ -47,24 +48,20 @@ def _add_square(total: Any, candidates: Any, value: Any) -> Any:
 
 
 @routine(inline=True)
-def _distances(guide: Any, patch: int, reference: int, corner: int) -> Any:
-    """Squared distances to STRIP x LANES candidates. Each loaded row serves the whole strip."""
-    planes, height, pitch = guide.shape
+def _distances(guide: Any, samples: Any, reference: int, corner: int) -> Any:
+    """Squared distances to STRIP x WIDTH candidates."""
+    pitch = guide.shape[2]
     d0 = d1 = d2 = d3 = d4 = d5 = d6 = d7 = filled(_LEAST_DISTANCE)
-    for plane in range(planes):
-        for x in range(plane * height * pitch, plane * height * pitch + patch):
-            at = corner + x
-            r0, r1, r2 = load(guide, at), load(guide, at + pitch), load(guide, at + 2 * pitch)
-            r3, r4 = load(guide, at + 3 * pitch), load(guide, at + 4 * pitch)
-            r5, r6 = load(guide, at + 5 * pitch), load(guide, at + 6 * pitch)
-            for y in range(patch):
-                r7 = load(guide, at + (y + 7) * pitch)
-                value = guide.flat[np.uintp(reference + x + y * pitch)]
-                d0, d1 = _add_square(d0, r0, value), _add_square(d1, r1, value)
-                d2, d3 = _add_square(d2, r2, value), _add_square(d3, r3, value)
-                d4, d5 = _add_square(d4, r4, value), _add_square(d5, r5, value)
-                d6, d7 = _add_square(d6, r6, value), _add_square(d7, r7, value)
-                r0, r1, r2, r3, r4, r5, r6 = r1, r2, r3, r4, r5, r6, r7
+    for sample in samples:
+        value, at = guide.flat[np.uintp(reference + sample)], corner + sample
+        d0 = _add_square(d0, load(guide, at), value)
+        d1 = _add_square(d1, load(guide, at + pitch), value)
+        d2 = _add_square(d2, load(guide, at + 2 * pitch), value)
+        d3 = _add_square(d3, load(guide, at + 3 * pitch), value)
+        d4 = _add_square(d4, load(guide, at + 4 * pitch), value)
+        d5 = _add_square(d5, load(guide, at + 5 * pitch), value)
+        d6 = _add_square(d6, load(guide, at + 6 * pitch), value)
+        d7 = _add_square(d7, load(guide, at + 7 * pitch), value)
     return d0, d1, d2, d3, d4, d5, d6, d7
 
 
@@ -72,13 +69,13 @@ def _distances(guide: Any, patch: int, reference: int, corner: int) -> Any:
 def _bound(keys: Any, length: int, fewest: int, most: int) -> int:
     """A value that between `fewest` and `most` of the keys are below, by bisection."""
     smallest = largest = load(keys, 0)
-    for at in range(LANES, length, LANES):
+    for at in range(WIDTH, length, WIDTH):
         smallest, largest = minimum(smallest, load(keys, at)), maximum(largest, load(keys, at))
     low, high = lowest(smallest) - 1, highest(largest) + 1
     while high - low > 1:
         middle = (low + high) >> 1
         count = 0
-        for at in range(0, length, LANES):
+        for at in range(0, length, WIDTH):
             count += count_at_most(load(keys, at), np.int32(middle - 1))
         if fewest <= count <= most:
             return middle
@@ -90,7 +87,7 @@ def _bound(keys: Any, length: int, fewest: int, most: int) -> int:
 def _keep_below(keys: Any, length: int, bound: int) -> int:
     """Move the keys below `bound` to the front, fill up their last vector, and count them."""
     bounds, count = splat(np.int32(bound)), 0
-    for at in range(0, length, LANES):
+    for at in range(0, length, WIDTH):
         vector = load(keys, at)
         store(keys, count, pack_below(vector, bounds))
         count += count_at_most(vector, np.int32(bound - 1))
@@ -98,44 +95,58 @@ def _keep_below(keys: Any, length: int, bound: int) -> int:
     return count
 
 
+@routine()
+def _sort(keys: Any, count: int, ranks: Any, out: Any) -> None:
+    """Sort a few keys by counting those below each, which takes no branch that could be missed."""
+    for at in range(0, count, WIDTH):
+        vector, below, one = load(keys, at), splat(np.int32(0)), splat(np.int32(1))
+        for other in range(count):
+            below += where_less(splat(keys[other]), vector, one, 0)
+        store(ranks, at, below)
+    for at in range(count):
+        out[np.uintp(ranks[at])] = keys[at]
+
+
 @kernel()
 def match(
-    guide: Any, patch: int, window: Window, references: Any, corners: Any, scratch: Any
+    guide: Any, samples: Any, window: Window, references: Any, corners: Any, scratch: Any
 ) -> None:
     """Fill `corners[batch, member, lane]` with the nearest patches to `references[batch, lane]`.
 
-    Places are flat indices into a plane. A reference is always in its own group. `scratch` is
-    two int32 rows, each one vector longer than the window has candidates.
+    Places are flat indices into a plane, and patches are compared at the offsets `samples` from
+    them. The reference comes first, and then the nearest. `scratch` is four int32 rows, each
+    SPAN longer than the window has candidates.
     """
     pitch, members = guide.shape[2], corners.shape[1]
-    keys, strip_minima = scratch[0], scratch[1]
+    keys, minima, ranks, nearest = scratch[0], scratch[1], scratch[2], scratch[3]
     for group in range(references.size):
         reference = references.flat[group]
         y, x = divmod(reference, pitch)
         top = max(min(y - window.rows // 2, window.last_row + 1 - window.rows), 0)
         left = max(min(x - window.columns // 2, window.last_column + 1 - window.columns), 0)
-        strips = 0
+        for at in range(0, BUCKETS, WIDTH):
+            store(minima, at, splat(np.int32(_NO_KEY)))
         for row in range(0, window.rows, STRIP):
-            for column in range(0, window.columns, LANES):
+            for column in range(0, window.columns, WIDTH):
                 corner = (top + row) * pitch + left + column
                 places = load(LANE_NUMBERS, 0) + ((row << PLACE_BITS) + column)
-                least = splat(np.int32(_NO_KEY))
-                at = row * window.columns + column
-                for distances in _distances(guide, patch, reference, corner):
+                at, bucket = row * window.columns + column, column % SPAN
+                for distances in _distances(guide, samples, reference, corner):
                     vector = reinterpret(distances, np.int32) & _DISTANCE_MASK | places
                     store(keys, at, vector)
-                    least = minimum(least, vector)
+                    store(minima, bucket, minimum(load(minima, bucket), vector))
                     places += LARGEST_WINDOW
                     at += window.columns
-                store(strip_minima, strips, least)
-                strips += LANES
+                    bucket += SPAN
         # Among equal patches the reference must win, or its pixels might get no estimate.
         own = (y - top) * window.columns + x - left
         keys[own] = keys[own] & ~_DISTANCE_MASK | _OWN_DISTANCE
-        count = window.rows * window.columns
-        if strips >= members:  # a bound that holds for the minima thins the keys cheaply
-            count = _keep_below(keys, count, _bound(strip_minima, strips, members, members + 8))
-        _keep_below(keys, count, _bound(keys, count, members, members))
+        # A bound that enough of the buckets' minima are below thins the keys cheaply.
+        bound = _bound(minima, np.intp(BUCKETS), members, members + _SLACK)
+        count = _keep_below(keys, window.rows * window.columns, bound)
+        if count > 2 * members + _SLACK:
+            count = _keep_below(keys, count, _bound(keys, count, members, members + _SLACK))
+        _sort(keys, count, ranks, nearest)
         for member in range(members):
-            row, column = divmod(keys[member] & ~_DISTANCE_MASK, LARGEST_WINDOW)
-            corners[group // LANES, member, group % LANES] = (top + row) * pitch + left + column
+            row, column = divmod(nearest[member] & ~_DISTANCE_MASK, LARGEST_WINDOW)
+            corners[group // WIDTH, member, group % WIDTH] = (top + row) * pitch + left + column

@@ -1,6 +1,6 @@
-"""Linear algebra on 16 small matrices at once, one to a vector lane.
+"""Linear algebra on WIDTH small matrices at once, one to a vector lane.
 
-A matrix is an array (rows, pitch, LANES). Sizes are multiples of BLOCK. Constant arguments are
+A matrix is an array (rows, pitch, WIDTH). Sizes are multiples of BLOCK. Constant arguments are
 given as NumPy scalars, since numba would compile the callee again for each Python literal.
 """
 
@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 
 from pcaimage.compiled.jit import routine
-from pcaimage.compiled.simd import LANES, load, store
-from pcaimage.denoising.kernels.vectors import filled, square_root
+from pcaimage.compiled.simd import store
+from pcaimage.denoising.kernels.vectors import WIDTH, filled, load, square_root
 
-BLOCK = 4  # a 4 x 4 block of sums and its 8 operands fit the registers
+BLOCK = 4
+_HAS_ROOM = WIDTH == 16  # whether a 4 x 4 block of sums and its operands fit the registers
 
 
 @routine(inline=True)
 def get(matrix: Any, row: int, column: int) -> Any:
-    return load(matrix, (row * matrix.shape[1] + column) * LANES)
+    return load(matrix, (row * matrix.shape[1] + column) * WIDTH)
 
 
 @routine(inline=True)
 def put(matrix: Any, row: int, column: int, value: Any) -> None:
-    store(matrix, (row * matrix.shape[1] + column) * LANES, value)
+    store(matrix, (row * matrix.shape[1] + column) * WIDTH, value)
 
 
 @routine(inline=True)
@@ -38,25 +39,33 @@ def _add_scaled(sums: Any, scale: Any, values: Any) -> Any:
 
 
 @routine(inline=True)
-def _block(left: Any, row: int, start: int, stop: int, right: Any, walk: Any) -> Any:
+def _sums(left: Any, row: int, start: int, stop: int, right: Any, walk: Any) -> Any:
     """Products of four rows of `left`, over columns start:stop, with four lines of `right`.
 
     `walk` is where the first line starts, the step to the next line, and the step along a line.
     """
     at, across, along = walk
-    pitch = left.shape[1] * LANES
+    pitch = left.shape[1] * WIDTH
     s0 = s1 = s2 = s3 = (filled(0), filled(0), filled(0), filled(0))
     for k in range(start, stop):
-        a, b = _four(left, row * pitch + k * LANES, pitch), _four(right, at + k * along, across)
+        a, b = _four(left, row * pitch + k * WIDTH, pitch), _four(right, at + k * along, across)
         s0, s1 = _add_scaled(s0, a[0], b), _add_scaled(s1, a[1], b)
         s2, s3 = _add_scaled(s2, a[2], b), _add_scaled(s3, a[3], b)
     return s0, s1, s2, s3
 
 
 @routine(inline=True)
+def _block(left: Any, row: int, start: int, stop: int, right: Any, walk: Any) -> Any:
+    """`_sums`, two rows at a time where registers are few: LLVM drops the sums that go unused."""
+    upper = _sums(left, row, start, stop, right, walk)
+    lower = upper if _HAS_ROOM else _sums(left, row, start, stop, right, walk)
+    return upper[0], upper[1], lower[2], lower[3]
+
+
+@routine(inline=True)
 def _rows_from(matrix: Any, row: int) -> Any:
-    pitch = matrix.shape[1] * LANES
-    return row * pitch, pitch, LANES
+    pitch = matrix.shape[1] * WIDTH
+    return row * pitch, pitch, WIDTH
 
 
 @routine(inline=True)
@@ -79,7 +88,7 @@ def _put_block(matrix: Any, row: int, column: int, block: Any) -> None:
 def multiply(left: Any, right: Any, size: int, columns: int, out: Any) -> None:
     """out = left (size x size) times right (size x columns)."""
     for column in range(0, columns, BLOCK):
-        walk = column * LANES, LANES, right.shape[1] * LANES
+        walk = column * WIDTH, WIDTH, right.shape[1] * WIDTH
         for row in range(0, size, BLOCK):
             _put_block(out, row, column, _block(left, row, 0, size, right, walk))
 
@@ -110,12 +119,12 @@ def mirror(matrix: Any, size: int, scale: Any, diagonal: Any) -> None:
 @routine()
 def _subtract_earlier(target: Any, row: int, start: Any, factor: Any, column: int) -> None:
     block = _block(target, row, start, column, factor, _rows_from(factor, column))
-    pitch = target.shape[1] * LANES
-    at, minus = row * pitch + column * LANES, filled(-1)
-    first = _add_scaled(_four(target, at, LANES), minus, block[0])
-    second = _add_scaled(_four(target, at + pitch, LANES), minus, block[1])
-    third = _add_scaled(_four(target, at + 2 * pitch, LANES), minus, block[2])
-    fourth = _add_scaled(_four(target, at + 3 * pitch, LANES), minus, block[3])
+    pitch = target.shape[1] * WIDTH
+    at, minus = row * pitch + column * WIDTH, filled(-1)
+    first = _add_scaled(_four(target, at, WIDTH), minus, block[0])
+    second = _add_scaled(_four(target, at + pitch, WIDTH), minus, block[1])
+    third = _add_scaled(_four(target, at + 2 * pitch, WIDTH), minus, block[2])
+    fourth = _add_scaled(_four(target, at + 3 * pitch, WIDTH), minus, block[3])
     _put_block(target, row, column, (first, second, third, fourth))
 
 
@@ -134,10 +143,10 @@ def _factor_diagonal(matrix: Any, first: int) -> None:
 
 @routine()
 def _divide_by_diagonal(target: Any, start: Any, stop: int, factor: Any, j: int) -> None:
-    pitch = factor.shape[1] * LANES
-    at = j * pitch + j * LANES
-    f0, f1 = _four(factor, at, LANES), _four(factor, at + pitch, LANES)
-    f2, f3 = _four(factor, at + 2 * pitch, LANES), _four(factor, at + 3 * pitch, LANES)
+    pitch = factor.shape[1] * WIDTH
+    at = j * pitch + j * WIDTH
+    f0, f1 = _four(factor, at, WIDTH), _four(factor, at + pitch, WIDTH)
+    f2, f3 = _four(factor, at + 2 * pitch, WIDTH), _four(factor, at + 3 * pitch, WIDTH)
     for row in range(start, stop):
         a = get(target, row, j) * f0[0]
         b = (get(target, row, j + 1) - a * f1[0]) * f1[1]

@@ -1,18 +1,28 @@
-"""Vector operations that only the denoiser needs, in the manner of `compiled.simd`."""
+"""The denoiser's vectors, in the manner of `compiled.simd`, but as wide as one register.
+
+Longer ones would take two registers each, and the blocks of sums would no longer fit.
+"""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from pcaimage.compiled.jit import routine
-from pcaimage.compiled.simd import LANES, VectorType, shuffler, splat
+from pcaimage.compiled.simd import NATIVE_LANES, VectorType, shuffler, vector_makers
 
-HALF = LANES // 2
+WIDTH = NATIVE_LANES
+RUN = 8  # neighbours in a row that move between a picture and a vector at once
+load, splat = vector_makers(WIDTH)
+
+_FLOATS = VectorType(types.float32, WIDTH)
 _INT = ir.IntType(32)
-_HALF_VECTOR = ir.VectorType(ir.FloatType(), HALF)
+_RUN_VECTOR = ir.VectorType(ir.FloatType(), RUN)
+# For each mask of 8 lanes, the lanes that are set and then the others.
+_PACKINGS = np.argsort(1 - (np.arange(256)[:, None] >> np.arange(8) & 1), kind="stable")
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -25,41 +35,45 @@ def _pick(builder: Any, first: Any, second: Any, lanes: range) -> Any:
     return builder.shuffle_vector(first, second, order)
 
 
-def _half_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    pointer = _HALF_VECTOR.as_pointer()
-    return [builder.bitcast(builder.gep(data, [index]), pointer) for index in arguments[1:3]]
+def _run_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    values, corners = (
+        context.make_array(signature.args[index])(context, builder, arguments[index]).data
+        for index in (0, 2)
+    )
+    row, first = builder.gep(values, [arguments[1]]), builder.gep(corners, [arguments[3]])
+    places = (builder.load(builder.gep(first, [_INT(lane)])) for lane in range(0, WIDTH, RUN))
+    return [builder.bitcast(builder.gep(row, [at]), _RUN_VECTOR.as_pointer()) for at in places]
 
 
 @intrinsic
-def load_halves(_: Any, array: Any, first: Any, second: Any) -> Any:
-    """The 8 floats from `first` on, then the 8 from `second` on."""
+def load_runs(_: Any, array: Any, at: Any, corners: Any, index: Any) -> Any:
+    """The RUN floats from `at + corners[index]` on, then any from `at + corners[index + RUN]`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        addresses = _half_addresses(context, builder, signature, arguments)
-        low, high = (builder.load(address, align=1) for address in addresses)
-        return _pick(builder, low, high, range(LANES))
+        addresses = _run_addresses(context, builder, signature, arguments)
+        runs = [builder.load(address, align=1) for address in addresses]
+        return _pick(builder, runs[0], runs[-1], range(WIDTH))
 
-    return VectorType(types.float32)(array, types.intp, types.intp), emit
+    return _FLOATS(array, types.intp, corners, types.intp), emit
 
 
 @intrinsic
-def add_halves(_: Any, array: Any, first: Any, second: Any, vector: Any) -> Any:
-    """Add a vector to the places that `load_halves` reads, which may overlap."""
+def add_runs(_: Any, array: Any, at: Any, corners: Any, index: Any, vector: Any) -> Any:
+    """Add a vector to the places that `load_runs` reads, which may overlap."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        addresses = _half_addresses(context, builder, signature, arguments)
-        for start, address in zip((0, HALF), addresses, strict=True):
-            half = _pick(builder, arguments[3], arguments[3], range(start, start + HALF))
-            builder.store(builder.fadd(builder.load(address, align=1), half), address, align=1)
+        addresses = _run_addresses(context, builder, signature, arguments)
+        for start, address in zip(range(0, WIDTH, RUN), addresses, strict=True):
+            run = _pick(builder, arguments[4], arguments[4], range(start, start + RUN))
+            builder.store(builder.fadd(builder.load(address, align=1), run), address, align=1)
 
-    return types.void(array, types.intp, types.intp, vector), emit
+    return types.void(array, types.intp, corners, types.intp, vector), emit
 
 
 @intrinsic
 def square_root(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.sqrt.v{LANES}f32", arguments[0].type, arguments[0])
+        return _call(builder, f"llvm.sqrt.v{WIDTH}f32", arguments[0].type, arguments[0])
 
     return vector(vector), emit
 
@@ -69,40 +83,55 @@ def pack_below(_: Any, keys: Any, bounds: Any) -> Any:
     """The int32 lanes that are below their bound, moved to the front; the rest are undefined."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        vector = arguments[0].type
-        name = f"llvm.experimental.vector.compress.v{LANES}i32"
-        below = builder.icmp_signed("<", *arguments)
-        return _call(builder, name, vector, arguments[0], below, ir.Constant(vector, ir.Undefined))
+        vector, below = arguments[0].type, builder.icmp_signed("<", *arguments)
+        packed = ir.Constant(vector, ir.Undefined)
+        if WIDTH == 16:
+            name = "llvm.experimental.vector.compress.v16i32"
+            return _call(builder, name, vector, arguments[0], below, packed)
+        # Only AVX-512 has that instruction. LLVM imitates it lane by lane, but makes one
+        # permutation of the following.
+        rows = ir.Constant.literal_array([ir.Constant(vector, row) for row in _PACKINGS.tolist()])
+        table = context.insert_unique_const(builder.module, "packings", rows)
+        mask = builder.zext(builder.bitcast(below, ir.IntType(WIDTH)), _INT)
+        order = builder.load(builder.gep(table, [_INT(0), mask]))
+        for lane in map(_INT, range(WIDTH)):
+            key = builder.extract_element(arguments[0], builder.extract_element(order, lane))
+            packed = builder.insert_element(packed, key, lane)
+        return packed
 
     return keys(keys, keys), emit
 
 
-def _interleaver(start: int) -> Any:
-    return shuffler(
-        [
-            half + start + place // 2 + LANES * (place % 2)
-            for half in (0, HALF)
-            for place in range(HALF)
-        ]
-    )
+def _run_shuffler(order: list[int]) -> Any:
+    """Shuffle each run alike. Lanes from RUN on are those of the second vector's run."""
+    starts = range(0, WIDTH, RUN)
+    return shuffler([start + at % RUN + at // RUN * WIDTH for start in starts for at in order])
 
 
-_front, _back = _interleaver(0), _interleaver(HALF // 2)
+# Each of these is one instruction under AVX2 too.
+_ones_low = _run_shuffler([0, 8, 1, 9, 4, 12, 5, 13])
+_ones_high = _run_shuffler([2, 10, 3, 11, 6, 14, 7, 15])
+_twos_low = _run_shuffler([0, 1, 8, 9, 4, 5, 12, 13])
+_twos_high = _run_shuffler([2, 3, 10, 11, 6, 7, 14, 15])
+_fours_low = _run_shuffler([0, 1, 2, 3, 8, 9, 10, 11])
+_fours_high = _run_shuffler([4, 5, 6, 7, 12, 13, 14, 15])
 
 
 @routine(inline=True)
-def _riffle(vectors: Any) -> Any:
-    a, b, c, d, e, f, g, h = vectors
+def _transpose_fours(a: Any, b: Any, c: Any, d: Any) -> Any:
+    a, b, c, d = _ones_low(a, b), _ones_high(a, b), _ones_low(c, d), _ones_high(c, d)
+    return _twos_low(a, c), _twos_high(a, c), _twos_low(b, d), _twos_high(b, d)
+
+
+@routine(inline=True)
+def transpose_runs(vectors: Any) -> Any:
+    """Transpose each RUN x RUN matrix that lies across RUN vectors."""
+    a, b, c, d = _transpose_fours(vectors[0], vectors[1], vectors[2], vectors[3])
+    e, f, g, h = _transpose_fours(vectors[4], vectors[5], vectors[6], vectors[7])
     return (
-        *(_front(a, e), _back(a, e), _front(b, f), _back(b, f)),
-        *(_front(c, g), _back(c, g), _front(d, h), _back(d, h)),
+        *(_fours_low(a, e), _fours_low(b, f), _fours_low(c, g), _fours_low(d, h)),
+        *(_fours_high(a, e), _fours_high(b, f), _fours_high(c, g), _fours_high(d, h)),
     )
-
-
-@routine(inline=True)
-def transpose_halves(vectors: Any) -> Any:
-    """Transpose the two 8 x 8 matrices that the low and the high halves of 8 vectors make."""
-    return _riffle(_riffle(_riffle(vectors)))
 
 
 @routine(inline=True)

@@ -63,7 +63,10 @@ def filter_planes(
     """The estimate of (planes, H, W), whose noise is 1, or `spread` (H, W)."""
     plan = (efforts.WHITE if noise.white else efforts.CORRELATED)[effort]
     planes = without_dark_spikes(noisy) if noise.dark_spikes else noisy
-    estimate = denoise_scales(planes, plan.scales, plan.trust, spread)
+    scales = plan.scales
+    if not (noise.opponent and len(planes) == PLANES):  # any plane may hold fine detail
+        scales = tuple(tuple(step._replace(chroma=True) for step in each) for each in scales)
+    estimate = denoise_scales(planes, scales, plan.trust, spread)
     if plan.polishings:
         model = "white" if noise.white else "correlated"
         step = PLANES if noise.opponent else 1

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pcaimage.compiled.records import aligned_zeros
-from pcaimage.compiled.simd import LANES
 from pcaimage.denoising.kernels.groups import (
     Planes,
     Shrinkage,
@@ -19,10 +18,11 @@ from pcaimage.denoising.kernels.groups import (
     correlate,
     shrink_groups,
 )
-from pcaimage.denoising.kernels.matching import STRIP, Window, match
-from pcaimage.denoising.kernels.vectors import HALF
+from pcaimage.denoising.kernels.matching import SPAN, STRIP, Window, match
+from pcaimage.denoising.kernels.vectors import RUN, WIDTH
 
 _SMALLEST_SIDE = 28  # room for the smallest window of the largest patch
+_WIDEST_CELL = 4
 _LEAST_DROP = 0.05  # a pass takes a group to hold this much more noise than it hands on
 
 
@@ -31,21 +31,46 @@ class Pass(NamedTuple):
     stride: int  # between reference patches; at most `patch`, so that they cover the tile
     members: int  # patches in a group; a multiple of 4
     rows: int  # of the search window; a multiple of STRIP, up to 64
-    columns: int  # a multiple of LANES, up to 64
+    columns: int  # a multiple of SPAN, up to 64
     ridge: float  # the eigenvalue that is halved, relative to what noise alone would give
     sharpenings: int = 0
     handed_on: float = 0.0  # the share of the noise that goes to the next pass
     guide_mean: float = 0.0  # how far a group's mean moves to that of the last estimate
     matched_planes: int = 3
-    taper: float = 0.0
+    cell: int = 1  # patches are compared by the first plane's means over squares of this side
+    chroma: bool = True  # whether the planes after the first are filtered too
+    regroup: bool = True  # or else take the last pass's groups, or their nearest members
 
 
-class _State(NamedTuple):
-    """Arrays (planes, height, pitch)."""
+class _Part:
+    """Planes that share their components, as arrays (planes, height, pitch)."""
 
-    noisy: np.ndarray
-    current: np.ndarray  # the picture with the noise that has been handed on
-    estimate: np.ndarray | None
+    def __init__(self, noisy: np.ndarray) -> None:
+        self.noisy = noisy
+        self.current = noisy  # the picture with the noise that has been handed on
+        self.estimate = noisy
+        self.spare, self.handed, self.other = aligned_zeros((3, *noisy.shape), np.float32)
+
+    @property
+    def guide(self) -> np.ndarray:
+        return self.estimate if self.current is self.noisy else self.current
+
+
+class _Tile:
+    """The arrays that every pass uses again, since fresh memory costs more than a blur does."""
+
+    def __init__(self, shape: tuple[int, ...], width: int, level: np.ndarray | None) -> None:
+        self.height, self.pitch = shape
+        self.width, self.size, self.level = width, self.height * self.pitch, level
+        # Spare rows let a blur finish the last of the tile's own.
+        self.planes = aligned_zeros((3, self.height + _SMALLEST_SIDE, self.pitch), np.float32)
+        self.flat = self.planes.reshape(3, -1)
+
+    def box(self, plane: int, side: int, scale: float = 1) -> np.ndarray:
+        """Replace each value of a plane by `scale` times the sum of the square that it begins."""
+        _blur_in_place(self.planes[plane], np.full(side, scale**0.5, np.float32))
+        self.planes[plane, self.height :] = 0
+        return self.planes[plane, : self.height]
 
 
 def denoise_planes(
@@ -53,43 +78,41 @@ def denoise_planes(
 ) -> np.ndarray:
     """Denoise (planes, H, W), strongest plane first. `level` (H, W) scales the noise locally."""
     count, height, width = planes.shape
-    level = np.ones((height, width), np.float32) if level is None else level
-    noisy, level = _with_margins(planes), _with_margins(level[None])[0]
+    noisy = _with_margins(planes)
+    level = None if level is None else _with_margins(level[None])[0]
+    tile = _Tile(noisy.shape[1:], max(width, _SMALLEST_SIDE), level)
     # The first plane has much more detail than the rest, which gain by sharing their components.
-    parts = [noisy[:1], *(noisy[first : first + 2] for first in range(1, count, 2))]
-    states = [_State(part, part, None) for part in parts]
+    parts = [_Part(noisy[:1]), *(_Part(noisy[first : first + 2]) for first in range(1, count, 2))]
     for number, step in enumerate(passes):
-        guide = np.concatenate([_guide(state) for state in states[:2]])
-        groups = _find_groups(guide[: step.matched_planes], step, number)
-        states = [_filter(state, level, groups, step) for state in states]
-    return np.concatenate([state.estimate for state in states])[:, :height, :width]
+        if step.regroup:
+            guides = [plane for part in parts[:2] for plane in part.guide]
+            groups = _find_groups(tile, guides[: step.matched_planes], step, number)
+        nearest = np.ascontiguousarray(groups[:, : step.members])
+        for part in parts if step.chroma else parts[:1]:
+            _filter(tile, part, nearest, step)
+    return np.concatenate([part.estimate[:, :height, :width] for part in parts])
 
 
 def _with_margins(planes: np.ndarray) -> np.ndarray:
-    below, right = (max(_SMALLEST_SIDE - side, 0) for side in planes.shape[1:])
-    grown = np.pad(planes, [(0, 0), (0, below), (0, right + HALF)], mode="symmetric")
-    return np.ascontiguousarray(grown, np.float32)
+    height, width = (max(side, _SMALLEST_SIDE) for side in planes.shape[1:])
+    pitch = (-(-(width + RUN) // SPAN) | 1) * SPAN  # odd, to keep rows in different cache sets
+    margins = [(0, 0), (0, height - planes.shape[1]), (0, pitch - planes.shape[2])]
+    return np.ascontiguousarray(np.pad(planes, margins, mode="symmetric"), np.float32)
 
 
-def _guide(state: _State) -> np.ndarray:
-    untouched = state.current is state.noisy
-    return state.estimate if untouched and state.estimate is not None else state.current
-
-
-def _find_groups(guide: np.ndarray, step: Pass, number: int) -> np.ndarray:
-    _, height, pitch = guide.shape
-    last_row, last_column = height - step.patch, pitch - HALF - step.patch
+def _find_groups(tile: _Tile, guides: Sequence[np.ndarray], step: Pass, number: int) -> np.ndarray:
+    last_row, last_column = tile.height - step.patch, tile.width - step.patch
     # The grid is staggered like brickwork and moves from pass to pass, so that it leaves no trace.
     ys = _grid(last_row, step.stride, 2 * number)
     xs = [_grid(last_column, step.stride, 2 * number + shift) for shift in (0, step.stride // 2)]
-    references = np.concatenate([y * pitch + xs[row % 2] for row, y in enumerate(ys)])
-    references = np.resize(references, (-(-len(references) // LANES), LANES))
+    references = np.concatenate([y * tile.pitch + xs[row % 2] for row, y in enumerate(ys)])
+    references = np.resize(references, -(-len(references) // SPAN) * SPAN).reshape(-1, WIDTH)
     rows = min(step.rows, (last_row + 1) // STRIP * STRIP)
-    columns = min(step.columns, (last_column + 1) // LANES * LANES)
+    columns = min(step.columns, (last_column + 1) // SPAN * SPAN)
     window = Window(rows, columns, last_row, last_column)
-    groups = np.empty((len(references), step.members, LANES), np.int32)
-    scratch = aligned_zeros((2, rows * columns + LANES), np.int32)
-    match(guide, step.patch, window, references, groups, scratch)
+    groups = np.empty((len(references), step.members, WIDTH), np.int32)
+    scratch = aligned_zeros((4, rows * columns + SPAN), np.int32)
+    match(tile.planes, _sample_cells(tile, guides, step), window, references, groups, scratch)
     return groups
 
 
@@ -97,64 +120,82 @@ def _grid(last: int, stride: int, phase: int) -> np.ndarray:
     return np.concatenate([[0], np.arange(phase % stride or stride, last, stride), [last]])
 
 
-def _filter(state: _State, level: np.ndarray, groups: np.ndarray, step: Pass) -> _State:
-    noisy, current, estimate = state
-    count, height, pitch = noisy.shape
-    length = count * step.patch**2
-    if estimate is None:
-        noise_eigenvalue = (step.members**0.5 + length**0.5) ** 2  # the Marchenko-Pastur edge
-    else:
+def _sample_cells(tile: _Tile, guides: Sequence[np.ndarray], step: Pass) -> np.ndarray:
+    """Fill the tile's planes with sums over cells, and give the offsets of a patch's cells.
+
+    The weaker planes hold little but noise within a cell, so wide ones also match better.
+    """
+    offsets = []
+    for plane, guide in enumerate(guides):
+        cell = min(step.patch // 2, _WIDEST_CELL) if plane else step.cell
+        starts = np.linspace(0, step.patch - cell, round(step.patch / cell)).round().astype(int)
+        tile.planes[plane, : tile.height] = guide
+        if cell > 1:
+            tile.box(plane, cell, step.patch / len(starts) / cell**2)
+        offsets.append(plane * tile.flat.shape[1] + starts[:, None] * tile.pitch + starts)
+    return np.concatenate(offsets, axis=None)
+
+
+def _filter(tile: _Tile, part: _Part, groups: np.ndarray, step: Pass) -> None:
+    length, is_guided = len(part.noisy) * step.patch**2, part.estimate is not part.noisy
+    if is_guided:
         noise_eigenvalue = (step.members + length) / 2
+    else:
+        noise_eigenvalue = (step.members**0.5 + length**0.5) ** 2  # the Marchenko-Pastur edge
     ridge = step.ridge * noise_eigenvalue
-    shrinkage = Shrinkage(
-        step.patch, ridge, step.sharpenings, estimate is not None, float(step.guide_mean)
-    )
-    # Spare rows above let one blur spread each corner's weight over its patch.
-    weights = np.zeros((step.patch + height + 1, pitch, 2), np.float32)
-    noise = _noise_left(state, level, step)
-    guide = noisy if estimate is None else estimate
-    planes = Planes(current, guide, noise, np.zeros_like(noisy), weights[step.patch :])
-    taper = np.kaiser(step.patch, step.taper).astype(np.float32)
-    shrink_groups(planes, groups, shrinkage, _workspace(step.members, length, taper))
-    spread = blur(weights, taper).reshape(-1, 2)[pitch + 1 - step.patch :]
-    spread = spread[: height * pitch].reshape(height, pitch, 2)
-    scale = 1 / np.maximum(spread[..., 0], np.float32(1e-20))  # the margin has no weight
-    clean = planes.total * scale
+    shrinkage = Shrinkage(step.patch, ridge, step.sharpenings, is_guided, float(step.guide_mean))
+    noise, clean = _noise_left(tile, part, step).ravel(), part.spare
+    clean[:] = tile.flat[1:] = 0
+    # Shifted this far, one blur spreads each corner's weight over its patch.
+    weights, trust = tile.flat[1:, (step.patch - 1) * (tile.pitch + 1) :]
+    planes = Planes(part.current, part.estimate, noise, clean, weights, trust)
+    shrink_groups(planes, groups, shrinkage, _workspace(step.members, length))
+    weights = tile.box(1, step.patch)
+    weights += np.float32(1e-20)  # the margin has none
+    clean /= weights
+    part.estimate, part.spare, part.other = clean, part.other, clean
     if step.handed_on:
-        share = spread[..., 1] * scale * level * np.float32(step.handed_on)
-        current = clean + (current - clean) * share
-    return _State(noisy, current, clean)
+        share = tile.box(2, step.patch, step.handed_on)
+        share /= weights
+        if tile.level is not None:
+            share *= tile.level
+        part.current = np.subtract(part.current, clean, out=part.handed)
+        part.current *= share
+        part.current += clean
 
 
-def _noise_left(state: _State, level: np.ndarray, step: Pass) -> np.ndarray:
-    """The deviation of the noise that is still in the patch at each corner."""
-    mean = np.full(step.patch, 1 / step.patch, np.float32)
-    noise = np.maximum(blur(level, mean), np.float32(1e-3))
-    if state.current is state.noisy:
-        return noise
-    removed = np.sqrt(blur(np.square(state.noisy - state.current).mean(axis=0), mean))
-    return np.maximum(noise - removed, noise * np.float32(step.handed_on + _LEAST_DROP))
+def _noise_left(tile: _Tile, part: _Part, step: Pass) -> np.ndarray:
+    """The deviation of the noise that is still in the patch at each corner, in the first plane."""
+    left, mean = tile.planes[0, : tile.height], step.patch**-2
+    noise: np.ndarray | np.float32 = np.float32(1)
+    if tile.level is not None:
+        tile.planes[1, : tile.height] = tile.level
+        noise = np.maximum(tile.box(1, step.patch, mean), np.float32(1e-3))
+    if part.current is part.noisy:
+        left[:] = noise
+        return left
+    removed = np.subtract(part.noisy, part.current, out=part.spare)
+    np.einsum("pyx,pyx->yx", removed, removed, out=left)
+    np.sqrt(tile.box(0, step.patch, mean / len(removed)), out=left)
+    np.subtract(noise, left, out=left)
+    return np.maximum(left, noise * np.float32(step.handed_on + _LEAST_DROP), out=left)
 
 
 def blur(values: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """Weighted sums over the square below and right of each place. Rows run into each other."""
-    padded = np.zeros((len(values) + len(taps), *values.shape[1:]), np.float32)
+    padded = np.zeros((len(values) + len(taps), values.shape[1]), np.float32)
     padded[: len(values)] = values
-    for step in (values[0, 0].size, values[0].size):
-        correlate(padded.ravel(), step, taps)
+    _blur_in_place(padded, taps)
     return padded[: len(values)]
 
 
-def _workspace(members: int, length: int, taper: np.ndarray) -> Workspace:
+def _blur_in_place(values: np.ndarray, taps: np.ndarray) -> None:
+    for step in (1, values.shape[1]):
+        correlate(values.ravel(), step, taps)
+
+
+def _workspace(members: int, length: int) -> Workspace:
     # Odd pitches keep the rows of a block out of each other's cache sets.
-    patches, model = aligned_zeros((2, members + 1, (length + HALF) | 1, LANES), np.float32)
-    gains, spare, cube = aligned_zeros((3, members, members + 1, LANES), np.float32)
-    return Workspace(
-        patches,
-        model,
-        gains,
-        spare,
-        cube,
-        aligned_zeros((LANES,), np.float32),
-        np.pad(taper, (0, HALF)),
-    )
+    patches, model = aligned_zeros((2, members + 1, (length + RUN) | 1, WIDTH), np.float32)
+    gains, spare, cube = aligned_zeros((3, members, members + 1, WIDTH), np.float32)
+    return Workspace(patches, model, gains, spare, cube, aligned_zeros((2, WIDTH), np.float32))
