@@ -77,11 +77,14 @@ def keep_points(noisy: np.ndarray, estimate: np.ndarray, spread: np.ndarray | No
     def shifted(y: int, x: int) -> np.ndarray:
         return first[_REACH + y : height - _REACH + y, _REACH + x : width - _REACH + x]
 
-    far = [shifted(y, x) for y, x in ((-5, 0), (5, 0), (0, -5), (0, 5))]
-    ys, xs = np.nonzero(shifted(0, 0) > np.maximum.reduce(far) + _FAINTEST_POINT)
+    least = np.maximum(shifted(-5, 0), shifted(5, 0))
+    for x in (-5, 5):
+        np.maximum(least, shifted(0, x), out=least)
+    least += _FAINTEST_POINT
+    is_peak = shifted(0, 0) > least
     for y, x in np.ndindex(3, 3):
-        highest = shifted(0, 0)[ys, xs] >= shifted(y - 1, x - 1)[ys, xs]
-        ys, xs = ys[highest], xs[highest]
+        is_peak &= shifted(0, 0) >= shifted(y - 1, x - 1)
+    ys, xs = np.divmod(np.flatnonzero(is_peak), is_peak.shape[1])
     windows = sliding_window_view(first, _RADIUS.shape)[ys, xs]
     inner = _RADIUS < _APERTURE
     sky = windows[:, ~inner]
@@ -104,8 +107,10 @@ def keep_points(noisy: np.ndarray, estimate: np.ndarray, spread: np.ndarray | No
 
 def _cell_sums(values: np.ndarray) -> np.ndarray:
     height, width, bands = values.shape
-    padded = np.pad(values, [(0, -height % _CELL), (0, -width % _CELL), (0, 0)])
-    rows = padded.reshape(-1, _CELL, *padded.shape[1:]).sum(axis=1)
+    rows = np.zeros((-(-height // _CELL), width + -width % _CELL, bands), values.dtype)
+    for first in range(_CELL):
+        lines = values[first::_CELL]
+        rows[: len(lines), :width] += lines
     return np.ones(_CELL, values.dtype) @ rows.reshape(len(rows), -1, _CELL, bands)
 
 

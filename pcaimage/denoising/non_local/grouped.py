@@ -19,6 +19,7 @@ from pcaimage.picture.model import Picture
 HALO = 24  # by here, a tile's edge no longer shows in the estimate
 _TILE = 640
 _TILE_SAMPLES = 2**23  # bounds the memory that a cube's tile takes
+_STRIP_SAMPLES = 2**16
 _LARGEST = 1e6  # in units of the noise: beyond it float32 cannot see the noise, and soon overflows
 _RARE = 6  # deviations by which a pixel's dropped components must exceed noise to be kept
 _LEAST_SPREAD = 0.4  # where a patch holds a photon or none, less would keep each as a point
@@ -51,8 +52,12 @@ def middle_of(noise: Noise, tile: np.ndarray) -> np.ndarray:
 def to_planes(noise: Noise, tile: np.ndarray, middle: np.ndarray) -> Planes:
     with np.errstate(over="ignore", invalid="ignore"):
         evened = curve.evened(noise.curves, tile) if noise.curves else tile
-        scores = np.tensordot(noise.analysis.astype(tile.dtype), evened - middle, (0, 2))
-    noisy = scores.clip(-_LARGEST, _LARGEST).astype(np.float32, copy=False)
+        analysis = noise.analysis.astype(tile.dtype)
+        middles = np.tile(middle, (tile.shape[1], 1))  # NumPy is slow to repeat a short axis
+        noisy = np.empty((analysis.shape[1], *tile.shape[:2]), np.float32)
+        for rows in _strips(tile):
+            scores = np.tensordot(analysis, evened[rows] - middles, (0, 2))
+            np.clip(scores, -_LARGEST, _LARGEST, out=noisy[:, rows])
     noisy[np.isnan(noisy)] = 0
     return Planes(tile, evened, noisy)
 
@@ -85,7 +90,8 @@ def from_planes(noise: Noise, planes: Planes, estimate: np.ndarray, whole: bool)
     removed = noisy - estimate
     if not noise.curves:
         removed -= removed.mean(axis=(1, 2), keepdims=True)
-    clean = evened - np.tensordot(removed, noise.synthesis.astype(tile.dtype), (0, 0))
+    clean = np.tensordot(removed, noise.synthesis.astype(tile.dtype), (0, 0))
+    np.subtract(evened, clean, out=clean)
     if noise.centre is not None:
         clean -= _noise_components(noise, evened - noise.centre.astype(tile.dtype))
     clean = curve.restored(noise.curves, clean, tile)
@@ -101,7 +107,8 @@ def from_planes(noise: Noise, planes: Planes, estimate: np.ndarray, whole: bool)
         # A cube's estimate is so much surer than one band that a region's sum would add noise.
         light.keep_light(clean, tile, weights.astype(tile.dtype), locally=noise.centre is None)
         clean = np.maximum(clean, darkest)
-    clean = unclip(clean, noise.bounds, noise.sigma)
+    for rows in _strips(clean):
+        clean[rows] = unclip(clean[rows], noise.bounds, noise.sigma)
     return light.rounded(clean) if whole else clean
 
 
@@ -117,6 +124,12 @@ def local_spread(noise: Noise, evened: np.ndarray) -> np.ndarray | None:
         smooth = blur(scaled.astype(np.float32), taps)[: 1 - len(taps), : 1 - len(taps)]
         spreads.append(each.spread(smooth))
     return np.sqrt(np.square(spreads).mean(axis=0)).clip(_LEAST_SPREAD).astype(np.float32)
+
+
+def _strips(tile: np.ndarray) -> list[slice]:
+    """Rows few enough that a chain of NumPy steps on them stays in the cache."""
+    step = max(_STRIP_SAMPLES // tile[0].size, 1)
+    return [slice(top, top + step) for top in range(0, len(tile), step)]
 
 
 def _blank(tile: np.ndarray) -> np.ndarray | None:
