@@ -66,7 +66,7 @@ def _distances(guide: Any, samples: Any, reference: int, corner: int) -> Any:
 
 
 @routine()
-def _bound(keys: Any, length: int, fewest: int, most: int) -> int:
+def _bound(keys: Any, length: Any, fewest: int, most: int) -> int:
     """A value that between `fewest` and `most` of the keys are below, by bisection."""
     smallest = largest = load(keys, 0)
     for at in range(WIDTH, length, WIDTH):
