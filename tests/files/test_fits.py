@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from astropy.io import fits
-from astropy.wcs import WCS
+from astropy.wcs import WCS, DistortionLookupTable
 
 from pcaimage import LimitError, PictureError, SettingError, files, limits
 from pcaimage.picture.metadata import Metadata
@@ -154,3 +154,24 @@ def test_a_cut_or_large_file_is_refused(exposure):
         exposure.write_bytes(data[:length])
         with pytest.raises(PictureError, match="cut short"):
             files.count_pages(exposure)
+
+
+@pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")
+@pytest.mark.parametrize(("images", "page"), [(1, None), (2, None), (2, 0), (2, 1)])
+def test_tables_of_distortion_are_no_pictures_and_follow_a_crop(
+    source, copied, noise, images, page
+):
+    sky = WCS(SKY)
+    for name in ("cpdis1", "cpdis2", "det2im1", "det2im2"):
+        table = noise((5, 6), "f4") / 100
+        setattr(sky, name, DistortionLookupTable(table, (0, 0), (0, 0), (8, 8)))
+    first, *tables = sky.to_fits()
+    sciences = [fits.ImageHDU(noise((30, 40)), first.header, "SCI") for _ in range(images)]
+    fits.HDUList([fits.PrimaryHDU(), *sciences, *tables]).writeto(source, checksum=True)
+    assert files.count_pages(source) == images
+    with fits.open(source) as old, fits.open(copied(source, page=page, corner=(9, 5))) as new:
+        expected = WCS(old["SCI"].header, old).all_pix2world([[9 + 11, 5 + 7]], 0)
+        found = WCS(new["SCI"].header, new).all_pix2world([[11, 7]], 0)
+        np.testing.assert_allclose(found, expected, rtol=1e-10)
+        assert len(new) == len(old) - (page is not None)
+        assert all(unit.verify_checksum() == 1 for unit in new)

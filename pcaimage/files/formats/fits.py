@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 from astropy.io import fits
@@ -19,41 +19,19 @@ from pcaimage import limits
 from pcaimage.files import raw_arrays
 from pcaimage.files.catalogue import Loader, PageSink
 from pcaimage.files.formats import fits_headers
-from pcaimage.files.formats.fits_headers import AFTER, BEFORE, BLOCK
+from pcaimage.files.formats.fits_headers import BLOCK
+from pcaimage.files.formats.fits_units import AFTER, BEFORE, DISTORTION, Unit, carried, units_in
 from pcaimage.picture import stacks, storage
 from pcaimage.picture.axes import Stack
 from pcaimage.picture.calibration import in_own_units
 from pcaimage.picture.metadata import Cut, Metadata
 from pcaimage.picture.model import Picture
 
-_CARD = 80
-_PRINTABLE = b" " * 32 + bytes(range(32, 127)) + b"?" * 129
-
-
-class _Unit(NamedTuple):
-    header: fits.Header
-    start: int
-    data_start: int
-    end: int
-
-    @property
-    def is_compressed(self) -> bool:
-        return self.header.get("ZIMAGE") is True
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return fits_headers.shape_of(self.header, "Z" * self.is_compressed)
-
-    @property
-    def is_picture(self) -> bool:
-        is_image = self.is_compressed or self.header.get("XTENSION", "IMAGE") == "IMAGE"
-        return is_image and len(self.shape) > 1 and min(self.shape) > 0
-
 
 @contextmanager
 def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     source = raw_arrays.unzipped(file)
-    units = [*_units(source)]
+    units = [*units_in(source)]
     pictures = [unit for unit in units if unit.is_picture]
     home = ".fits" if source is file else ".fits.gz"
 
@@ -79,6 +57,9 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
         metadata = fits_headers.to_metadata(header, stack, shape)
         others = {AFTER: between(unit.end, following)}
         others |= {} if number else {BEFORE: between(0, unit.start)}
+        tables = [each for each in units if each.is_distortion] if not number else []
+        if tables and len(pictures) > 1:
+            others[DISTORTION] = b"".join(between(each.start, each.end) for each in tables)
         metadata = replace(metadata, home_suffix=home, headers=(*metadata.headers, *others.items()))
         return _Pages(array.reshape(shape), stack, metadata, fits_headers.sample_type(header))
 
@@ -114,36 +95,7 @@ def _as(dtype: np.dtype, values: np.ndarray) -> np.ndarray:
     return converted
 
 
-def _units(source: Any) -> Iterator[_Unit]:
-    start, count, total = 0, 0, 0
-    while source.read(8) in (b"SIMPLE  ", b"XTENSION"):
-        source.seek(start)
-        header = _header(source)
-        size, data_start = fits_headers.data_bytes(header), source.tell()
-        unit = _Unit(header, start, data_start, data_start + size + -size % BLOCK)
-        if unit.is_picture:
-            limits.check_page(*unit.shape[-2:])
-        limits.check_pages(count := count + 1)
-        limits.check_total(total := total + size)
-        source.seek(data_start + size - 1)
-        if not source.read(1):
-            raise EOFError("it ends early")
-        yield unit
-        source.seek(start := unit.end)
-
-
-def _header(source: Any) -> fits.Header:
-    """Cameras' programs leave tabs and accents in it, which astropy would not write again."""
-    blocks = []
-    while len(block := source.read(BLOCK).translate(_PRINTABLE)) == BLOCK:
-        blocks.append(block)
-        limits.check_metadata(len(blocks) * BLOCK)
-        if any(block.startswith(b"END     ", start) for start in range(0, BLOCK, _CARD)):
-            return fits.Header.fromstring(b"".join(blocks))
-    raise EOFError("it ends early")
-
-
-def _inflated(source: Any, unit: _Unit) -> tuple[fits.Header, np.ndarray]:
+def _inflated(source: Any, unit: Unit) -> tuple[fits.Header, np.ndarray]:
     source.seek(unit.start)
     data = fits.PrimaryHDU().header.tostring().encode() + source.read(unit.end - unit.start)
     with fits.open(io.BytesIO(data), do_not_scale_image_data=True) as units:
@@ -199,8 +151,8 @@ def _write_unit(
     file: BinaryIO, array: np.ndarray, corner: list[int], metadata: Metadata, count: int
 ) -> None:
     if not file.tell():
-        file.write(metadata.header(BEFORE) or b"")
-    start, after = file.tell(), metadata.header(AFTER) or b""
+        file.write(carried(metadata, BEFORE, corner[:-3:-1]))
+    start, after = file.tell(), carried(metadata, AFTER, corner[:-3:-1])
     array = array.view(np.uint8) if array.dtype == bool else array
     header = fits_headers.describing(array, corner, metadata, not start, count > 1 or bool(after))
     stored = fits_headers.stored_type(header)

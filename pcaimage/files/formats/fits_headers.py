@@ -15,7 +15,7 @@ from pcaimage.picture.metadata import FITS_AXES, Metadata
 from pcaimage.picture.model import Picture
 
 BLOCK = 2880
-HEADER, BEFORE, AFTER = "FITS", "FITS units before", "FITS units after"  # names of headers
+HEADER = "FITS"  # its name among a page's headers
 _TYPES = {8: ">u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 _SPECTRAL = r"WAVE|AWAV|WAVN|FREQ|ENER|VRAD|VOPT|VELO|FELO|ZOPT|BETA|LAMBDA"
 _ANNOTATING = (
@@ -27,7 +27,7 @@ _ANNOTATING = (
 _OF_THE_AXES = (
     r"BITPIX|NAXIS\d*|BUNIT|EXTNAME|EXTVER|ROWORDER|BAYERPAT|[XY]BAYROFF|WCSAXES|EQUINOX|RADESYS"
     r"|(CTYPE|CUNIT|CRPIX|CRVAL|CDELT|CROTA)\d|(CD|PC|PV)\d_\d+|(LON|LAT)POLE|REST(FRQ|WAV)"
-    r"|SPECSYS|[AB]P?_(ORDER|\d_\d)"
+    r"|SPECSYS|[AB]P?_(ORDER|\d_\d)|WAT\d_\d+|DC-FLAG"
 )
 _STRUCTURAL = r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|[PG]COUNT"
 _SECTIONS = ("DATASEC", "BIASSEC", "TRIMSEC", "CCDSEC", "DETSEC", "AMPSEC")
