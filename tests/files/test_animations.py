@@ -61,3 +61,15 @@ def test_a_gif_counts_repeats_and_the_others_plays(tmp_path, copied, noise, loop
     for name, expected in (("out.gif", loop), ("out.png", plays), ("out.webp", plays)):
         with Image.open(copied(tmp_path / "in.gif", name)) as image:
             assert image.info.get("loop") == expected
+
+
+@pytest.mark.parametrize("plays", [0, 1, 3])
+def test_an_avif_keeps_its_number_of_plays(path, copied, noise, plays):
+    first, second = (Image.fromarray(noise((8, 9, 4))) for _ in range(2))
+    first.save(path, save_all=True, append_images=[second], duration=[50, 70], loop=plays)
+    avif = copied(path, "out.avif")
+    # Both tracks, of colour and alpha, say how long all plays last.
+    length = (120 * plays or 2**64 - 1).to_bytes(8)
+    assert [part[28:36] for part in avif.read_bytes().split(b"tkhd")[1:]] == [length] * 2
+    with Image.open(copied(avif, "back.png")) as image:
+        assert image.info["loop"] == plays

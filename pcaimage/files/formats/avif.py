@@ -45,6 +45,7 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     boxes = b"".join(name + body for name, body in avif_boxes.split(data))
     _check_size(boxes)
     image, still = AvifImageFile(file), avif_boxes.Still(data)
+    image.info["loop"] = avif_boxes.plays_in(data)
     properties = still.properties()
     own = b"".join(map(b"".join, properties))
     # The tiles of a grid, and the frames of an animation, have their own.
@@ -127,10 +128,13 @@ def _animation(pictures: list[Picture], primaries: int, transfer: int) -> bytes:
     with frames.writer(file, "AVIF", subsampling="4:4:4", **options) as write:  # type: ignore[arg-type]
         for picture in pictures:
             write(picture)
-    if metadata.plays:
-        _log.warning("the number of plays is left out of an AVIF file, which repeats for ever")
     if cicp.light_boxes(metadata.colour_chunks):
         _log.warning("the light levels are left out of an animated AVIF file")
-    head, name, pixels = file.getvalue().partition(b"mdat")
+    data = (
+        avif_boxes.with_plays(file.getvalue(), metadata.plays)
+        if metadata.plays
+        else file.getvalue()
+    )
+    head, name, pixels = data.partition(b"mdat")
     tags = struct.pack(">HH", primaries, transfer)
     return re.sub(_COLOUR_BOX, lambda _: tags, head, flags=re.DOTALL) + name + pixels

@@ -11,6 +11,10 @@ from mmap import mmap
 
 Box = tuple[bytes, bytes]  # its name and its body
 _XMP_TYPE = b"application/rdf+xml\0"
+# Where a box has its duration, in version 0 and in version 1.
+_DURATIONS = {b"mvhd": (16, 24), b"tkhd": (20, 28), b"elst": (8, 8)}
+_EDITS = b"moov", b"trak", b"edts", b"elst"
+_MOST_PLAYS = 2**16 - 1  # which every animated format can hold
 
 
 def split(data: bytes | mmap) -> Iterator[Box]:
@@ -120,3 +124,45 @@ class Still:
                 parts.append(memoryview(source)[start : start + length])
             contents[item] = parts
         return contents
+
+
+def plays_in(data: bytes) -> int:
+    """How often an animation runs; 0 is for ever. Its track lasts so many times its edit list."""
+    track, edits = _inside(data, b"moov", b"trak", b"tkhd"), _inside(data, *_EDITS)
+    if not edits or not track:
+        return 0  # the file does not say, and browsers then repeat it
+    if not edits[3] & 1:
+        return 1
+    once = int.from_bytes(edits[_duration(b"elst", edits)])
+    whole = track[_duration(b"tkhd", track)]
+    plays = -(-int.from_bytes(whole) // once) if once and whole.strip(b"\xff") else 0
+    return plays if plays <= _MOST_PLAYS else 0
+
+
+def with_plays(data: bytes, plays: int) -> bytes:
+    """For an animation that libavif wrote to run for ever."""
+
+    def changed(name: bytes, body: bytes) -> bytes:
+        if name in _EDITS[:-1]:
+            return _joined(*((inner, changed(inner, held)) for inner, held in split(body)))
+        if name == b"elst":
+            return body[:3] + bytes([plays > 1]) + body[4:]
+        if name not in _DURATIONS:
+            return body
+        place = _duration(name, body)
+        return body[: place.start] + (plays * once).to_bytes(8) + body[place.stop :]
+
+    movie, edits = _inside(data, b"moov"), _inside(data, *_EDITS)
+    once = int.from_bytes(edits[_duration(b"elst", edits)])
+    return data.replace(movie, changed(b"moov", movie), 1)
+
+
+def _inside(data: bytes, *path: bytes) -> bytes:
+    for name in path:
+        data = next((body for found, body in split(data) if found == name), b"")
+    return data
+
+
+def _duration(name: bytes, body: bytes) -> slice:
+    start = _DURATIONS[name][body[0] > 0]
+    return slice(start, start + (8 if body[0] else 4))
