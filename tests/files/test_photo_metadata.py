@@ -54,17 +54,23 @@ def directory(entries, start, order):
 
 @needs_exiftool
 @pytest.mark.parametrize("order", "<>")
-@pytest.mark.parametrize("make", ["Canon", "Panasonic", "Apple"])
+@pytest.mark.parametrize("make", ["Canon", "Panasonic", "Apple", "OLYMPUS"])
 def test_a_makers_note_is_readable_in_every_format(tmp_path, copied, noise, order, make):
     label, code, name = {
         "Canon": (b"", 0x95, "LensModel"),
         "Panasonic": (b"Panasonic\0\0\0", 0x51, "LensType"),
         "Apple": (b"Apple iOS\0\0\1" + (b"II" if order == "<" else b"MM"), 0x0B, "BurstUUID"),
+        "OLYMPUS": (b"OLYMP\0\1\0", 0x2010, "LensModel"),
     }[make]
 
     def note(place):
         start = len(label) + (0 if make == "Apple" else place)
-        return label + directory([(code, 2, b"18-135mm f/3.5\0")], start, order)
+        entry = code, 2, b"18-135mm f/3.5\0"
+        if make == "OLYMPUS":  # which has it in a nested directory
+            text = (0x203, *entry[1:])
+            entry = code, 7, lambda place: directory([text], place, order)
+        # Spare room at its end must not make a note seem to count from its own start.
+        return label + directory([entry], start, order) + bytes(600)
 
     def details(place):
         return directory(
