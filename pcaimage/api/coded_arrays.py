@@ -11,6 +11,7 @@ from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
 from pcaimage.picture.calibration import in_own_units
 from pcaimage.picture.intake import as_pages
+from pcaimage.picture.model import Picture
 from pcaimage.picture.stacks import gather
 
 
@@ -42,7 +43,8 @@ def compress(
     JPEG's), `psnr` in dB, `size` in bytes, `rmse` or `max_error` in the data's own units, or
     `lossless`. Or give `k` components or a share of `variance` to keep exactly those, within 0.5 dB
     of the exact reconstruction. With both, k fixes the components and the target is met as well.
-    `nodata` declares a fill value, which comes back exactly and takes no part in the rest.
+    `nodata` declares a fill value, which comes back exactly and takes no part in the rest. A
+    masked array's gaps get that value, or else NaN or an integer that the array does not use.
 
     `method` says what one sample is: `"patches"` of side `patch` (the default with k, for up to
     four channels), `"rows"` or `"bands"`. `effort` is `"fast"`, `"default"` or `"best"`. `tune` is
@@ -58,7 +60,7 @@ def compress(
     """
     targets = quality, psnr, size, method, patch, effort, tune, data_range
     settings = Settings(k, variance, *targets, lossless, max_error, rmse, nodata)
-    return encode(as_pages(image, axes), settings).data
+    return encode(as_pages(image, axes, settings.nodata), settings).data
 
 
 def decompress(
@@ -68,6 +70,7 @@ def decompress(
     page: int | None = None,
     region: Region | None = None,
     salvage: bool = False,
+    masked: bool = False,
 ) -> np.ndarray:
     """The pixels of a `.pcai` file, in the shape and dtype that went in; alpha comes last.
 
@@ -75,10 +78,23 @@ def decompress(
     dimension in front. `page` takes one, counted from 0. `k` uses only the first k stored
     components, and `region` is (x, y, width, height). Raises `DamagedFileError` if the bytes are
     not as they were written. With `salvage`, all that is intact comes back, the rest is blank, and
-    each fault is logged as a warning.
+    each fault is logged as a warning. `masked` gives a masked array, which hides NaN and nodata.
     """
     if salvage:
         count, pages = salvage_pages(Survey(data), page=page, k=k, region=region)
     else:
         count, pages = decode_pages(data, page=page, k=k, region=region)
-    return np.asarray(gather(map(in_own_units, pages), count))
+    if not masked:
+        return np.asarray(gather(map(in_own_units, pages), count))
+    held = [*map(in_own_units, pages)]
+    mask = gather(map(_gaps_of, held), count)
+    return np.ma.MaskedArray(gather(held, count), mask, fill_value=held[0].nodata)
+
+
+def _gaps_of(page: Picture) -> Picture:
+    gaps, alpha = page.invalid(), page.alpha
+    return Picture(
+        np.zeros(page.pixels.shape, bool) if gaps is None else gaps,
+        None if alpha is None else np.zeros(alpha.shape, bool),
+        page.metadata,
+    )

@@ -85,3 +85,36 @@ def test_a_masked_array_comes_back_masked(small):
     result = pcaimage.denoise(masked, sigma=5, effort="fast")
     assert masked.mask.any() and np.array_equal(result.mask, masked.mask)
     assert np.array_equal(result.data[masked.mask], small[masked.mask])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
+@pytest.mark.parametrize("nodata", [None, 0])
+def test_masked_values_are_gaps_in_a_file(small, dtype, nodata):
+    frames = np.moveaxis(small // 2 + 1, 2, 0).astype(dtype)
+    masked = np.ma.masked_less(frames, 40)
+    data = pcaimage.compress(masked, axes="TYX", max_error=3, nodata=nodata, effort="fast")
+    back = pcaimage.decompress(data, masked=True)
+    assert masked.mask.any() and np.array_equal(back.mask, masked.mask) and back.dtype == dtype
+    assert np.abs(back.astype(float) - masked).max() <= 3
+    assert nodata is None or not pcaimage.decompress(data)[masked.mask].any()
+
+
+def test_what_lies_under_an_integer_mask_does_not_reach_the_rest(small):
+    mask = np.zeros(small.shape, bool)
+    mask[5:12, 7:20] = True
+    arrays = [
+        np.ma.array(np.where(mask, under, small.astype("i2")), mask=mask) for under in (0, 9000)
+    ]
+    low, high = (pcaimage.denoise(array, sigma=5, effort="fast") for array in arrays)
+    assert np.array_equal(low.compressed(), high.compressed()) and (high.data[mask] == 9000).all()
+    assert high.dtype == "i2" and 0 < np.abs(high - small).mean() < 5
+
+
+def test_a_mask_needs_one_free_value():
+    ramp = np.ma.array(np.arange(256, dtype="u1").reshape(16, 16).repeat(2, 0))
+    ramp[0, 5] = np.ma.masked
+    with pytest.raises(pcaimage.PictureError, match="wider type"):
+        pcaimage.compress(ramp)
+    ramp[1, 5] = np.ma.masked
+    back = pcaimage.decompress(pcaimage.compress(ramp, lossless=True), masked=True)
+    assert back.tolist() == ramp.tolist()
