@@ -129,7 +129,7 @@ def page_option(text: str) -> Callable[[Command], Command]:
 
 
 strip_option = click.option(
-    "--strip", is_flag=True, help="Drop all metadata but the colour profile, DPI and nodata."
+    "--strip", is_flag=True, help="Keep only the metadata that says how to read the pixels."
 )
 threads_option = click.option(
     "--threads",

@@ -74,6 +74,22 @@ def true_tags(picture: Picture) -> tuple[GeoTag, ...]:
     return (*without_notes(metadata.geo_tags), as_tag(root))
 
 
+def calibration(picture: Picture, role: str, default: float) -> tuple[float, ...]:
+    """Each band's "scale" or "offset"; empty if the notes give none."""
+    given = {_sample(i): _text(i) for i in _root(picture.metadata) if i.get("role") == role}
+    words = [given.get(sample, str(default)) for sample in _samples(picture)]
+    return finite_numbers(words) if given else ()
+
+
+def calibrated(metadata: Metadata, role: str, values: tuple[float, ...]) -> Metadata:
+    """The inverse of `calibration`."""
+    items = []
+    for sample, value in enumerate(values):
+        items.append(Element("Item", name=role.upper(), sample=str(sample), role=role))
+        items[-1].text = repr(value)
+    return merged(metadata, items)
+
+
 def merged(metadata: Metadata, further: list[Element]) -> Metadata:
     """With these items in the notes, in place of any of the same name and band."""
     root = _root(metadata)

@@ -75,7 +75,8 @@ class Document(NamedTuple):
         metadata = first.metadata.without_bands()
         if self.format is catalogue.TIFF:  # or it would pass for a bare array
             metadata = replace(metadata, home_suffix=".tif")
-        if first.metadata.wavelengths or first.metadata.band_names:
+        old = first.metadata
+        if old.wavelengths or old.band_names or old.geo_tags != metadata.geo_tags:
             catalogue.report_dropped(["what was said of each band, as the axes give other bands"])
         array = stacks.gather(self.pages(), count)
         return self._replace(loaders=stacks.Pages(array, wanted, metadata).loaders())

@@ -16,6 +16,9 @@ _MODEL_KEY, _RASTER_KEY, _GEOGRAPHIC_KEY, _PROJECTED_KEY, _CITATION_KEY = (
 )
 _PROJECTED, _GEOGRAPHIC, _USER_DEFINED, _AREA, _POINT = 1, 2, 32767, 1, 2
 _WKT_LABEL = "ESRI PE String = "  # under which GDAL and ArcGIS find a system written out
+_OF_THE_VALUES = (
+    rb"""<Item [^<>]*role=["'](?:scale|offset|unittype|colorinterp)["'][^<>]*>[^<]*</Item>"""
+)
 # TIFF's codes for text, 16-bit and double values, which are all that GeoTIFF and GDAL use.
 ASCII, SHORT, DOUBLE = 2, 3, 12
 
@@ -103,6 +106,13 @@ def _keys(tags: tuple[GeoTag, ...]) -> dict[int, int]:
 def without_notes(tags: tuple[GeoTag, ...]) -> tuple[GeoTag, ...]:
     """Only the tags that place the pixels: GDAL's notes speak of the bands and their values."""
     return tuple(tag for tag in tags if tag.code != GDAL_NOTES)
+
+
+def only_calibration(tags: tuple[GeoTag, ...]) -> tuple[GeoTag, ...]:
+    """Only those of GDAL's notes that say what the values mean, such as scales and offsets."""
+    notes = b"".join(tag.value for tag in tags if tag.code == GDAL_NOTES)
+    items = b"".join(re.findall(_OF_THE_VALUES, notes))
+    return (GeoTag(GDAL_NOTES, ASCII, b"<GDALMetadata>%b</GDALMetadata>\0" % items),) * bool(items)
 
 
 def shifted(tag: GeoTag, left: int, top: int) -> GeoTag:

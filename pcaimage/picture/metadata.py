@@ -16,7 +16,8 @@ COLOUR_CHUNKS = ("cICP", "sRGB", "gAMA", "cHRM", "mDCV", "cLLI")
 HOME_SUFFIXES = (".tif", ".fits", ".fits.gz", ".nii", ".nii.gz", ".hdr")
 # The headers that are not stripped. They say how to read the samples, and name no one: without
 # its geometry, a brain scan has no left and right.
-FITS_AXES, NIFTI_GEOMETRY, ENVI_VALUES = _IMPERSONAL = "FITS axes", "NIfTI geometry", "ENVI values"
+_IMPERSONAL = "FITS axes", "NIfTI geometry", "ENVI values", "ImageJ values"
+FITS_AXES, NIFTI_GEOMETRY, ENVI_VALUES, IMAGEJ_VALUES = _IMPERSONAL
 
 
 class Cut(NamedTuple):
@@ -82,7 +83,7 @@ class Metadata:
             xmp=None,
             iptc=None,
             text=(),
-            geo_tags=(),
+            geo_tags=georeference.only_calibration(self.geo_tags),
             band_names=(),
             headers=headers,
         )

@@ -172,3 +172,30 @@ def test_a_stripped_page_keeps_its_order_of_bands(source, copied, noise):
     create(source, bands, photometric="rgb", alpha="yes").close()
     with rasterio.open(copied(source, change=lambda p: p.stripped())) as new:
         assert new.crs is None and (new.read() == bands).all()
+
+
+@pytest.mark.parametrize("way", [["out.tif"], ["out.img"], ["out.img", "back.tif"]])
+@pytest.mark.parametrize("change", [lambda page: page, lambda page: page.stripped()])
+def test_scales_and_offsets_stay_with_the_values(source, copied, noise, way, change):
+    with create(source, noise((2, 8, 8), "u2")) as old:
+        old.scales, old.offsets = (0.1, 1), (-273.15, 5)
+    for name in way:
+        source = copied(source, name, change=change)
+    with rasterio.open(source) as new:
+        assert (new.scales, new.offsets) == ((0.1, 1), (-273.15, 5))
+
+
+def test_strip_leaves_units_but_no_other_note(source, copied, noise):
+    with create(source, noise((1, 8, 8), "u2")) as old:
+        old.units, old.descriptions = ("K",), ("private",)
+        old.update_tags(owner="private")
+    target = copied(source, change=lambda page: page.stripped())
+    with rasterio.open(target) as new:
+        assert new.units == ("K",) and b"private" not in target.read_bytes()
+
+
+def test_scales_that_new_axes_undo_are_reported(source, copied, noise, caplog):
+    with create(source, noise((2, 8, 8), "u2")) as old:
+        old.scales = (0.1, 0.2)
+    copied(source, axes="TYX")
+    assert "dropped what was said of each band" in caplog.text

@@ -150,3 +150,10 @@ def test_a_description_from_a_file_of_format_1_is_made_true(source, tmp_path, no
     files.write_pages(tmp_path / "one.tif", pages[:1])
     assert_holds(tmp_path / "all.tif", "TZYX", array[..., 1:, :])
     assert_holds(tmp_path / "one.tif", "YX", array[0, 0, 1:])
+
+
+def test_strip_keeps_imagejs_calibration_of_the_values(source, copied, noise):
+    signed = {"cf": 0, "c0": -32768.0, "c1": 1.0, "vunit": "HU"}
+    tifffile.imwrite(source, noise((6, 7), "u2"), imagej=True, metadata=signed | {"by": "Zoe"})
+    with tifffile.TiffFile(copied(source, change=Picture.stripped)) as file:
+        assert signed.items() <= file.imagej_metadata.items() and "by" not in file.imagej_metadata

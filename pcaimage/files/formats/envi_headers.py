@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 
 from pcaimage.files.catalogue import report_dropped
-from pcaimage.files.gdal_notes import finite_numbers
+from pcaimage.files.gdal_notes import calibrated, calibration, finite_numbers
 from pcaimage.picture import georeference
 from pcaimage.picture.georeference import GeoTag, Transform
 from pcaimage.picture.metadata import ENVI_VALUES, Cut, Metadata
@@ -26,6 +26,7 @@ _OF_THE_VALUES = (
     r"bands|interleave|file type|fwhm|bbl|wavelength.*|class.*"
     r"|.*(scale factor|gain values|offset values)"
 )
+_GDAL_ROLES = {"data gain values": ("scale", 1), "data offset values": ("offset", 0)}
 _WGS_84, _UTM_NORTH, _UTM_SOUTH = 4326, 32600, 32700
 
 
@@ -71,7 +72,7 @@ def to_metadata(entries: Entries, bands: int) -> Metadata:
             del rest[key]
     gap = rest.pop("data ignore value", "").strip("{} ")
     of_values = {key: value for key, value in rest.items() if re.fullmatch(_OF_THE_VALUES, key)}
-    return Metadata(
+    metadata = Metadata(
         colour="grey" if bands == 1 else "bands",
         nodata=int(gap) if re.fullmatch(r"-?\d{1,20}", gap) else float(gap) if gap else None,
         geo_tags=_geo_tags(entries),
@@ -83,6 +84,10 @@ def to_metadata(entries: Entries, bands: int) -> Metadata:
         home_suffix=".hdr",
         headers=((_HEADER, text_of(rest)), (ENVI_VALUES, text_of(of_values))),
     )
+    for key, (role, _) in _GDAL_ROLES.items():
+        if len(factors := finite_numbers(_items(entries, key))) == bands:
+            metadata = calibrated(metadata, role, factors)
+    return metadata
 
 
 def describing(page: Picture) -> Entries:
@@ -103,6 +108,9 @@ def describing(page: Picture) -> Entries:
     flags = [int(band not in metadata.bad_bands) for band in range(page.bands)]
     lists = {"wavelength": metadata.wavelengths, "band names": metadata.band_names}
     lists |= {"bbl": tuple(flags)} if metadata.bad_bands else {}
+    lists |= {
+        key: calibration(page, *role) for key, role in _GDAL_ROLES.items() if key not in entries
+    }
     return entries | {key: _listed(values) for key, values in lists.items() if values}
 
 

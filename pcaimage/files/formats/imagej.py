@@ -1,6 +1,7 @@
 """ImageJ's description of a stack, and its private tags: LUTs, labels, ranges and regions."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +10,7 @@ import tifffile
 
 from pcaimage.files.catalogue import report_dropped
 from pcaimage.picture.axes import Stack
-from pcaimage.picture.metadata import Cut
+from pcaimage.picture.metadata import IMAGEJ_VALUES, Cut
 from pcaimage.picture.model import Picture
 
 DESCRIPTION, TAGS, PALETTE = "ImageJ", "ImageJ tags", "ImageJ palette"  # names of headers
@@ -17,6 +18,7 @@ TAG_CODES = (50838, 50839)
 _AXES = {"C": "channels", "Z": "slices", "T": "frames"}
 _BINARY = ("LUTs", "Plot", "ROI", "Overlays")
 _PLAIN = ("Info", "Labels", "Ranges", "Properties")
+_CALIBRATION = rb"(?m)^(?:cf|c\d+|vunit|zeroclip)=.*\n?"  # a function, such as signed 16-bit's
 _SMOOTH_STEP = 8 * 256  # the mean step of a LUT is far below this, and that of a palette above
 
 
@@ -34,6 +36,8 @@ def display_table(page: tifffile.TiffPage) -> np.ndarray | None:
 
 def headers_of(page: tifffile.TiffPage, description: bytes) -> dict[str, bytes]:
     headers = {DESCRIPTION: description.rstrip(b"\0")}
+    if lines := re.findall(_CALIBRATION, headers[DESCRIPTION]):
+        headers[IMAGEJ_VALUES] = b"".join([*description.splitlines(True)[:1], *lines])
     held = page.tags.valueof(TAG_CODES[1])
     if isinstance(held, dict):
         notes = {name: held[name] for name in _PLAIN if name in held}

@@ -11,7 +11,7 @@ from pcaimage.files.catalogue import report_dropped
 from pcaimage.files.formats import imagej, ome
 from pcaimage.picture.axes import Stack
 from pcaimage.picture.georeference import ASCII, SHORT
-from pcaimage.picture.metadata import Cut
+from pcaimage.picture.metadata import IMAGEJ_VALUES, Cut
 from pcaimage.picture.model import Picture
 from pcaimage.picture.stacks import stack_of
 
@@ -114,7 +114,7 @@ class Describer:
             self._renamed = None if is_own or not first.metadata.stack else stack
             tags.insert(0, (_DESCRIPTION, ASCII, 0, "OME"))
             has_axes = "R" not in stack.axes  # OME lists regions as separate images
-        elif old := headers.get(imagej.DESCRIPTION):
+        elif old := headers.get(imagej.DESCRIPTION) or headers.get(IMAGEJ_VALUES):
             tags.insert(0, (_DESCRIPTION, ASCII, 0, imagej.describing(old, first, stack)))
             has_axes = imagej.holds(stack)
             if imagej.TAGS in headers:
