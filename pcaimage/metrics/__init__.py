@@ -31,13 +31,15 @@ class Fidelity(NamedTuple):
 def peak_of(picture: Picture, data_range: float | None = None) -> float:
     """The peak behind PSNR and SSIM: 255 for 8-bit data, otherwise the range of the valid values.
 
-    A picture of one value has no range, and takes that value's size, or 1 if it is 0.
+    A picture of one value has no range, and takes that value's size, or 1 if it is 0. Bad bands
+    do not count. `data_range` is in the data's own units, and the peak in those of its samples.
     """
     if data_range is not None:
-        return float(data_range)
+        return data_range / picture.metadata.unit
     if picture.pixels.dtype.itemsize == 1:
         return 1.0 if picture.pixels.dtype == bool else 255.0
-    low, high = value_range(picture)
+    good = sorted({*range(picture.bands)} - {*picture.metadata.bad_bands})
+    low, high = map(float, valid_extremes(picture, good if 0 < len(good) < picture.bands else None))
     return high - low or abs(high) or 1.0
 
 
@@ -47,11 +49,15 @@ def value_range(picture: Picture) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def valid_extremes(picture: Picture) -> tuple[np.generic, np.generic]:
+def valid_extremes(
+    picture: Picture, bands: list[int] | None = None
+) -> tuple[np.generic, np.generic]:
     """The lowest and highest valid sample, exactly; zeros if there is none."""
     found = []
     for rows in strips(picture.pixels):
         values, invalid = picture.pixels[rows], picture.invalid(rows)
+        if bands:
+            values, invalid = values[..., bands], None if invalid is None else invalid[..., bands]
         values = values if invalid is None else values[~invalid]
         found += [values.min(), values.max()] if values.size else []
     found = found or [picture.pixels.dtype.type(0)]

@@ -6,13 +6,15 @@ import numpy as np
 
 from pcaimage import metrics
 from pcaimage.errors import PictureError
+from pcaimage.picture.calibration import stored_like
 from pcaimage.picture.model import Picture
 
 
 class Reference:
-    """Samples that are missing from either picture are left out."""
+    """Samples that are missing from either picture are left out. `peak` is in stored units."""
 
     def __init__(self, clean: Picture, noisy: Picture, data_range: float | None = None) -> None:
+        clean = stored_like(clean, noisy)
         shapes, types = zip(
             *((np.atleast_3d(p.pixels).shape, p.pixels.dtype) for p in (clean, noisy)), strict=True
         )

@@ -24,3 +24,15 @@ def in_own_units(picture: Picture) -> Picture:
 
     metadata = replace(picture.metadata, scaling=None, nodata=None, bits=None)
     return Picture(storage.converted(convert, picture.pixels), picture.alpha, metadata)
+
+
+def stored_like(picture: Picture, other: Picture) -> Picture:
+    """The same values under the other's scaling, so that the two can be compared as stored."""
+    if picture.metadata.scaling == other.metadata.scaling:
+        return picture
+    if other.metadata.scaling is None:
+        return in_own_units(picture)
+    (scale, offset), (wanted, zero) = picture.metadata.scaling or (1, 0), other.metadata.scaling
+    between = replace(picture.metadata, scaling=(scale / wanted, (offset - zero) / wanted))
+    moved = in_own_units(replace(picture, metadata=between))
+    return replace(moved, metadata=replace(moved.metadata, scaling=other.metadata.scaling))
