@@ -25,6 +25,11 @@ AS_SAVED = {
     "index from pandas": "\n".join(
         f"{i - 1 if i else ''},{row}" for i, row in enumerate(PLAIN.split())
     ).encode(),
+    "minus signs behind": PLAIN.replace("-2.25", "2.25-").encode(),
+    "losses in brackets": PLAIN.replace("-2.25", "(2.25)").encode(),
+    "serial dates": "\n".join(
+        f"{row},{44300.5 - 9 * i if i else 'Sample_Date'}" for i, row in enumerate(PLAIN.split())
+    ).encode(),
     "a gap": PLAIN.replace("red,0.5", "red,NA,3\nred,0.5").encode(),
 }
 
@@ -66,6 +71,12 @@ def test_a_header_is_told_from_a_first_row(tmp_path, header, columns):
     assert read(tmp_path, f"{header}\nA,1,5,3\nB,2,1,9\nC,3,3,1").columns == columns
 
 
+def test_numbers_that_may_be_dates_are_kept_and_named(tmp_path, caplog):
+    table = read(tmp_path, "taken,mass\n44259,3\n44264,1\n44300,2\n")
+    assert table.columns == ["taken", "mass"]
+    assert "column taken counts as a measurement" in caplog.text and "mass" not in caplog.text
+
+
 def test_a_doubtful_mark_is_asked_for(tmp_path):
     content = "a;b\n1,200;3\n4;5,100\n"
     with pytest.raises(pcaimage.PictureError, match=r"line 2: 1,200 may be 1200 or 1\.2"):
@@ -77,6 +88,7 @@ def test_a_doubtful_mark_is_asked_for(tmp_path):
     ("old", "new", "cause"),
     [
         ("1.5", "about 1.5", "line 2: 'about 1.5' in column acid"),
+        ("-2.25", "-2.25-", "line 3: '-2.25-' in column acid"),
         ("30", "#DIV/0!", "line 3: '#DIV/0!' in column mass"),
         ("-2.25", '"-2,25"', "line 3: '-2,25' in column acid"),
         ("-2.25,", "", "line 3 has 2 columns, not 3"),

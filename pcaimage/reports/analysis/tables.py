@@ -1,6 +1,7 @@
 """A table's numbers, with the names of its columns and rows, from CSV, `.npy` or a DataFrame."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,10 @@ from pcaimage.reports.text import some
 from pcaimage.wording import counted
 
 _log = logging.getLogger("pcaimage")
+_DATE_HEADER = re.compile(
+    r"(?<![a-z])(date|datetime|timestamp|datum|fecha)(?![a-z])", re.IGNORECASE
+)
+_SERIAL_DAYS = 18_264, 54_789  # 1950 and 2050, as a spreadsheet counts days
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,12 @@ def _assembled(columns: list[_Column], label_column: str | None, has_header: boo
         _log.info(
             "left out what is no measurement: column %s%s", some([c.name for c in rest]), hint
         )
+    for column in variables:
+        days = column.numbers
+        if days is not None and _may_be_dates(days) and (np.diff(days) >= 0).all():
+            _log.warning(
+                "column %s counts as a measurement: if it holds dates, head it 'date'", column.name
+            )
     values = np.column_stack([c.numbers for c in variables if c.numbers is not None])
     whole = np.isfinite(values).all(axis=1)
     if not whole.all():
@@ -135,8 +146,10 @@ def _assembled(columns: list[_Column], label_column: str | None, has_header: boo
 
 
 def _is_about_rows(column: _Column, is_first: bool) -> bool:
-    """Whether a column of whole numbers counts or classes the rows, and so measures nothing."""
+    """Whether a column of numbers counts, classes or dates the rows, and so measures nothing."""
     numbers = column.numbers
+    if numbers is not None and _DATE_HEADER.search(column.name) and _may_be_dates(numbers):
+        return True
     if numbers is None or np.any(numbers % 1):
         return False
     counts_up = (
@@ -146,6 +159,11 @@ def _is_about_rows(column: _Column, is_first: bool) -> bool:
         column.name
     )
     return bool(counts_up or is_named_so)
+
+
+def _may_be_dates(numbers: np.ndarray) -> bool:
+    known = numbers[np.isfinite(numbers)]
+    return bool(((known >= _SERIAL_DAYS[0]) & (known < _SERIAL_DAYS[1])).all())
 
 
 def _distinct(names: list[str]) -> list[str]:
