@@ -12,16 +12,19 @@ from pcaimage import files
 from pcaimage.api.decompressing import Decompress
 from pcaimage.api.jobs import ANY_SUFFIX, Job
 from pcaimage.api.results import Result, Results, optional
+from pcaimage.codec.bitstream import container
 from pcaimage.codec.figures import Figures
 from pcaimage.codec.settings import Settings
-from pcaimage.errors import SettingError
+from pcaimage.errors import PictureError, SettingError
+from pcaimage.files.atomic import refuse_existing
 from pcaimage.files.catalogue import READ_SUFFIXES
-from pcaimage.files.sources import PathLike
+from pcaimage.files.sources import PathLike, content
 
 if TYPE_CHECKING:
     from pcaimage.picture.model import Picture
 
 MUCH_SMALLER = 0.7
+_ALL_VARIANCE = 0.9999  # where a file has this, a larger k may give the same bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +118,9 @@ class Compress:
         self, job: Job, pages: Callable[[], Iterable["Picture"]], count: int
     ) -> Iterator[Compressed]:
         outputs = [job.output(ending) for ending in self.endings]
+        for settings, output in zip(self.settings, outputs, strict=True):
+            if not job.force and output.is_file() and _must_differ(output, pages, count, settings):
+                raise refuse_existing(output)
 
         from pcaimage.codec.encoding.encoder import encode, encode_sweep
         from pcaimage.codec.measuring import measure
@@ -142,6 +148,27 @@ class Compress:
                 bytes_by_psnr=hint,
                 **asdict(figures),
             )
+
+
+def _must_differ(
+    existing: Path, pages: Callable[[], Iterable["Picture"]], count: int, settings: Settings
+) -> bool:
+    """Whether a file's header shows another picture or aim. Otherwise only the work can tell."""
+    try:
+        head = container.read_head(content(existing))
+        header = container.read_page(head, 0).header
+    except PictureError:
+        return True
+    size = next(iter(pages())).pixels.shape[:2]
+    if (head.pages, header.height, header.width) != (count, *size):
+        return True
+    if header.lossless:  # any settings may come to that
+        return False
+    if settings.has_target or not settings.fixes_components:
+        return header.promise != settings.promise()
+    if header.promise is None or header.promise.kind != "k":
+        return True
+    return settings.k not in (None, header.promise.value) and header.variance_kept < _ALL_VARIANCE
 
 
 def _bytes_by_psnr(page: "Picture", settings: Settings, figures: Figures) -> int | None:

@@ -111,3 +111,23 @@ def test_one_thread_holds_blas_until_the_last_block_ends():
         assert counts() == {1}
         first.__exit__(None, None, None)
         assert counts() == {2}
+
+
+AIMS = [{}, {"quality": 50}, {"psnr": 30}, {"size": 3000}, {"max_error": 9}, {"k": 3}, {"k": 5}]
+
+
+@pytest.mark.parametrize("pages", [1, 2])
+@pytest.mark.parametrize("aim", AIMS, ids=str)
+def test_a_file_with_another_aim_is_refused_before_the_work(
+    tmp_path, monkeypatch, small, aim, pages
+):
+    image, source = Image.fromarray(small), tmp_path / "pages.tif"
+    image.save(source, save_all=True, append_images=[image.rotate(180)] * (pages - 1))
+    image.crop((0, 0, 40, 40)).save(tmp_path / "part.tif")
+    first, again = (pcaimage.compress_file(source, effort="fast", **aim) for _ in range(2))
+    assert first == again
+    monkeypatch.setattr("pcaimage.codec.encoding.encoder.encode", None)
+    others = [(source, other) for other in AIMS if other != aim] + [(tmp_path / "part.tif", aim)]
+    for path, other in others:
+        with pytest.raises(pcaimage.FileError, match="already exists"):
+            pcaimage.compress_file(path, first.output, effort="fast", **other)
