@@ -40,6 +40,9 @@ class Chromium(Browser):
         self.go, self.reload, self.back = page.goto, page.reload, page.go_back
         self.ask, self.press = page.evaluate, page.keyboard.press
 
+    def prefer(self, scheme):
+        self._page.emulate_media(color_scheme=scheme)
+
     def resize(self, width, height):
         self._page.set_viewport_size({"width": width, "height": height})
 

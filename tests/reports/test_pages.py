@@ -1,6 +1,7 @@
 """The HTML pages, in real browsers."""
 
 import json
+import re
 import shlex
 import shutil
 
@@ -252,3 +253,40 @@ def test_a_folder_lists_the_worst_first_and_keeps_its_place(visit, browser):
     browser.reload()
     before, after = np.array_split(page.painted(), 2, axis=1)
     assert after.mean() < 32 < before.mean() and page.text("#place").startswith("2 of 3")
+
+
+# The colour of each element that holds text, and the first background that lies behind it.
+TEXT_COLOURS = """[...document.querySelectorAll('body *')]
+  .filter((each) => each.checkVisibility() && !each.closest('#stage') && !each.disabled)
+  .filter((each) => [...each.childNodes].some((node) => node.nodeType == 3 && node.data.trim()))
+  .map((each) => {
+    let behind = each;
+    const ground = () => getComputedStyle(behind).backgroundColor;
+    while (ground() == 'rgba(0, 0, 0, 0)') behind = behind.parentElement;
+    const style = getComputedStyle(each);
+    return [each.closest('svg') ? style.fill : style.color, ground()];
+  })"""
+
+
+def luminance(colour):
+    """As the guidelines for accessible web content define it."""
+    values = np.array(re.findall(r"[\d.]+", colour)[:3], float) / 255
+    linear = np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+    return linear @ [0.2126, 0.7152, 0.0722]
+
+
+@pytest.mark.parametrize("name", ["sweep", "folder"])
+def test_both_themes_can_be_read_and_show_the_same_picture(browser, visit, name):
+    if not isinstance(browser, browsers.Chromium):
+        pytest.skip("Firefox cannot be told the theme while it runs")
+    pictures = []
+    for scheme in "dark", "light":
+        browser.prefer(scheme)
+        pictures.append(visit(name).ask("#canvas", "toDataURL()"))
+        pairs = {*map(tuple, browser.ask(TEXT_COLOURS))}
+        paper = luminance(browser.ask("getComputedStyle(document.body).backgroundColor"))
+        assert len(pairs) > 2 and (paper < 0.05 if scheme == "dark" else paper > 0.9)
+        for pair in pairs:
+            low, high = sorted(map(luminance, pair))
+            assert (high + 0.05) / (low + 0.05) >= 4.5, pair
+    assert pictures[0] == pictures[1]
