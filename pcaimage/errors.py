@@ -4,6 +4,10 @@ A message names a setting as Python does, in backticks: `force=True`, `page=`. T
 those as their options.
 """
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class PcaImageError(Exception):
     """Base of every error that pcaimage raises on purpose."""
@@ -31,3 +35,14 @@ class LimitError(PictureError):
 
 class FileError(PcaImageError, OSError):
     """A file cannot be read or written."""
+
+
+@contextmanager
+def naming(path: os.PathLike[str] | str | None) -> Iterator[None]:
+    """Note on an error which file it is about, unless an inner block has."""
+    try:
+        yield
+    except Exception as error:
+        if path and not hasattr(error, "__notes__"):
+            error.add_note(os.fspath(path))
+        raise

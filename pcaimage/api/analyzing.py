@@ -14,8 +14,9 @@ from pcaimage.api import reporting
 from pcaimage.api.reporting import FIGURE_SUFFIXES
 from pcaimage.api.results import Record, Result, html_table
 from pcaimage.checks import DEFAULT_PATCH, checked
-from pcaimage.errors import PictureError, UsageError
+from pcaimage.errors import PictureError, UsageError, naming
 from pcaimage.files.atomic import writing
+from pcaimage.files.catalogue import report_dropped
 from pcaimage.files.sources import PathLike
 from pcaimage.reports.commands import Commands, Recommendation, layout_settings
 
@@ -118,6 +119,8 @@ class Analyzed(Result):
         if output.suffix.lower() in _CUBE_SUFFIXES:
             _require_pixels(self._cut is not None and self._cut.layout.method == "bands")
             assert self._cut
+            if self._cut.picture.metadata.home_suffix not in (None, ".tif", ".hdr"):
+                report_dropped(["the header's coordinates from the score images"])
             cube = score_cube(self._analysis, self._cut)
             files.write_pages(output, [cube], force=force, inputs=self._inputs)
             return output
@@ -183,12 +186,17 @@ def analyze(
         raise UsageError(f"dims must be 1, 2 or 3, not {dims!r}")
     if decimal not in (None, *DECIMALS):
         raise UsageError(f"decimal must be point or comma, not {decimal!r}")
-    target = None if output is None else reporting.checked_output("output", output, FIGURE_SUFFIXES)
-    export = None if scores is None else reporting.checked_output("scores", scores, _SCORE_SUFFIXES)
+    inputs = [*filter(None, [source, reporting.path_of(labels)])]
+    target, export = (
+        None if given is None else reporting.checked_output(setting, given, suffixes, inputs)
+        for setting, given, suffixes in (
+            ("output", output, FIGURE_SUFFIXES),
+            ("scores", scores, _SCORE_SUFFIXES),
+        )
+    )
     if export and export.suffix.lower() in _CUBE_SUFFIXES:
         _require_pixels(not table and not is_set and method in (None, "bands"))
         method = "bands"
-    inputs = [*filter(None, [source, reporting.path_of(labels)])]
     extras: dict[str, Any] = {"dimensions": dims}
     repeated: dict[str, Any] = {"standardize": standardize, "noise_weighted": noise_weighted}
     cut = None
@@ -208,7 +216,7 @@ def analyze(
         cut = subjects.cut_picture(picture, layout, noise_weighted)
         kind, extras = "picture", {"cut": cut}
         analysis = subjects.analyze_picture(cut, ks, standardize)
-        repeated["page"] = page + 1 if page and source else page or None
+        repeated["page"] = page + 1 if page is not None and source else page
     recommendation = _recommendation(analysis, cut, Commands(source, {"axes": axes}), repeated)
     title = f"Principal components of {reporting.title_of(source)}"
     result = Analyzed(
@@ -249,7 +257,7 @@ def _labelled_table(subject: Any, labels: Any, column: str | None, decimal: str 
         return table
     rows = len(table.values if table.whole is None else table.whole)
     if path := reporting.path_of(labels):
-        with reporting.naming(path):
+        with naming(path):
             labels = read_labels(path, rows, column)
     if len(labels) != rows:
         raise PictureError(f"there are {len(labels):,} labels for {rows:,} rows")

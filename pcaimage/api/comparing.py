@@ -1,17 +1,17 @@
 """Tries many values of k on one picture, or checks the results of many."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pcaimage import files
 from pcaimage.api import reporting
 from pcaimage.api.comparing_folders import compare_files, holds_many
-from pcaimage.api.reporting import REPORT_SUFFIXES, Report, Row, listed
+from pcaimage.api.reporting import REPORT_SUFFIXES, Report, Row, Views, listed
 from pcaimage.checks import DEFAULT_PATCH, checked
 from pcaimage.codec.settings import Settings
-from pcaimage.errors import PictureError, UsageError
+from pcaimage.errors import PictureError, UsageError, naming
 from pcaimage.files.sources import PathLike
 from pcaimage.reports.commands import Commands
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Compared(Report):
     """A sweep over k. Each of its `rows` is one k of one layout."""
 
-    _comparison: Callable[[], "Comparison"] = field(repr=False)
+    _comparison: Views["Comparison"] = field(repr=False)
 
     def _page(self) -> bytes:
         from pcaimage.reports.comparison.page import page
@@ -86,8 +86,13 @@ def compare(
         raise UsageError("`patch=` needs patches among the layouts of `method=`")
     settings = Settings(effort=effort, data_range=data_range)
     own_effort = None if effort == "default" else effort
-    target = None if output is None else reporting.checked_output("output", output, REPORT_SUFFIXES)
-    source, draw = reporting.path_of(image_or_path), draw or target is not None
+    source, twin = reporting.path_of(image_or_path), reporting.path_of(reference)
+    inputs, draw = [*filter(None, [source, twin])], draw or output is not None
+    target = (
+        None
+        if output is None
+        else reporting.checked_output("output", output, REPORT_SUFFIXES, inputs)
+    )
     result: Report
     if holds_many(source, results):
         if not source:
@@ -117,11 +122,11 @@ def compare(
         from pcaimage.reports.comparison.planning import Request
         from pcaimage.reports.display import Box
 
-        picture, twin = reporting.read_page(image_or_path, page, axes), reporting.path_of(reference)
+        picture = reporting.read_page(image_or_path, page, axes)
         picture = picture.stripped() if strip else picture
         if picture.pixels.dtype == bool:
             raise PictureError("a 1-bit page is never cut to k components, so has none to compare")
-        with reporting.naming(twin):
+        with naming(twin):
             clean = None if reference is None else reporting.read_page(reference, page, axes)
         layouts = [
             Layout.for_k(picture.bands, name, side)
@@ -130,9 +135,12 @@ def compare(
         ]
         repeated = {"effort": own_effort, "data_range": data_range, "axes": axes}
         commands = Commands(source, repeated | {"strip": strip and source is not None})
-        request = partial(Request, layouts, ks or None, settings, commands, crop and Box(*crop))
+        request = Request(layouts, ks or None, settings, commands, crop and Box(*crop))
+        if source and source.is_file():
+            pages = 1 if page is None else files.count_pages(source, axes=axes)
+            request = replace(request, input_bytes=files.stored_bytes(source) // pages, pages=pages)
         denoise = denoise or clean is not None
-        sweep = cache(lambda keeps: _swept(picture, clean, request(keeps), denoise, peers))
+        sweep = partial(_swept, picture, clean, request, denoise, peers)
         comparison = sweep(draw)
         names = {"input": source and str(source), "output": target and str(target)}
         job = "denoised" if denoise else "compressed"
@@ -144,8 +152,8 @@ def compare(
             recommendation=comparison.recommendation,
             _table=comparison.table(),
             _title=f"{reporting.title_of(source)}, {job} with k components",
-            _inputs=[*filter(None, [source, twin])],
-            _comparison=partial(sweep, True),
+            _inputs=inputs,
+            _comparison=Views(sweep, comparison, draw),
         )
     if target:
         result.save(target, force=force)
@@ -153,19 +161,24 @@ def compare(
 
 
 def _swept(
-    picture: "Picture", clean: "Picture | None", request: "Request", denoise: bool, peers: bool
+    picture: "Picture",
+    clean: "Picture | None",
+    request: "Request",
+    denoise: bool,
+    peers: bool,
+    draw: bool,
 ) -> "Comparison":
+    request = replace(request, keeps_views=draw)
     if denoise:
         from pcaimage.reports.comparison.denoising import sweep_denoising
 
         return sweep_denoising(picture, clean, request)
 
-    from pcaimage.reports.comparison.peers import peer_curves
     from pcaimage.reports.comparison.sweeps import sweep_compression
 
-    source = request.commands.source
-    input_bytes = files.stored_bytes(source) if source and source.is_file() else None
-    comparison = sweep_compression(picture, request, input_bytes)
+    comparison = sweep_compression(picture, request)
     if peers:
+        from pcaimage.reports.comparison.peers import peer_curves
+
         comparison.peers = peer_curves(picture, comparison, request.settings)
     return comparison

@@ -1,20 +1,18 @@
 """Checks a folder of results against their originals."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pcaimage.api import reporting
-from pcaimage.api.reporting import Report, Row
+from pcaimage.api.reporting import Report, Row, Views
 from pcaimage.errors import FileError, UsageError
 from pcaimage.reports.commands import Recommendation
 from pcaimage.wording import counted, printable
 
 if TYPE_CHECKING:
-    from pcaimage.picture.model import Picture
     from pcaimage.reports.folders.checking import Checked
     from pcaimage.reports.sheet import Drawing
 
@@ -25,7 +23,7 @@ _LOG_SUFFIXES = (".json", ".jsonl", ".ndjson")
 class ComparedFiles(Report):
     """Each of its `rows` is a file, worst first. One that could not be checked has an `error`."""
 
-    _ranked: Callable[[], list["Checked"]] = field(repr=False)
+    _ranked: Views[list["Checked"]] = field(repr=False)
 
     def _page(self) -> bytes:
         from pcaimage.reports.folders.presenting import page
@@ -58,7 +56,7 @@ def compare_files(
     draw: bool,
 ) -> ComparedFiles:
     """Where there are no results, or `settings` ask for others, they are made in memory."""
-    from pcaimage.reports.folders import checking, pairs, presenting
+    from pcaimage.reports.folders import checking, pairs, presenting, trials
 
     if results and not results.exists():
         raise FileError(f"{results} does not exist")
@@ -79,9 +77,9 @@ def compare_files(
     if not is_given and (settings or not made or (denoise and are_compressed)):
         originals = dict.fromkeys(pair.original for pair in found)
         found = [pairs.Pair(path.relative_to(source).as_posix(), path, None) for path in originals]
-        trial, are_compressed = _trial(denoise, settings), not denoise
+        trial, are_compressed = trials.trial_for(denoise, settings), not denoise
     checker = checking.Checker(trial, are_compressed, axes, data_range)
-    rank = cache(partial(checker.ranked, found))
+    rank = partial(checker.ranked, found)
     ranked = rank(draw)
     what = (
         f"{'denoised' if denoise else 'compressed'} in memory" if trial else "against their results"
@@ -100,28 +98,5 @@ def compare_files(
         _table=presenting.table(ranked),
         _title=f"{reporting.title_of(source)}, before and after",
         _inputs=[source, *(pair.original for pair in found), *made],
-        _ranked=partial(rank, True),
+        _ranked=Views(rank, ranked, draw),
     )
-
-
-def _trial(
-    denoise: bool, asked: dict[str, Any]
-) -> Callable[["Picture"], tuple["Picture", int | None]]:
-    if denoise:
-        from pcaimage.denoising.pictures import denoise_picture
-        from pcaimage.denoising.settings import DenoiseSettings
-
-        cleaning = DenoiseSettings(**asked)
-        return lambda page: (denoise_picture(page, cleaning).picture, None)
-
-    from pcaimage.codec.decoding.decoder import decode
-    from pcaimage.codec.encoding.encoder import encode
-    from pcaimage.codec.settings import Settings
-
-    settings = Settings(**asked)
-
-    def compressed(page: "Picture") -> tuple["Picture", int]:
-        data = encode([page.alone()], settings).data
-        return decode(data), len(data)
-
-    return compressed

@@ -4,12 +4,11 @@ import base64
 import html
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pcaimage import files
 from pcaimage.api.results import Record, Result, records_table
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 REPORT_SUFFIXES = (*FIGURE_SUFFIXES, ".html")
+Found = TypeVar("Found")
 
 
 class Row(dict[str, Any]):
@@ -36,6 +36,18 @@ class Row(dict[str, Any]):
         if name not in self:
             raise AttributeError(name)
         return self[name]
+
+
+class Views(Generic[Found]):
+    """Results with their pictures. If those were not kept, they are made again when first shown."""
+
+    def __init__(self, make: Callable[[bool], Found], found: Found, has_pictures: bool) -> None:
+        self._make, self._found = None if has_pictures else make, found
+
+    def __call__(self) -> Found:
+        if self._make:
+            self._found, self._make = self._make(True), None
+        return self._found
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +134,9 @@ def read_page(subject: Any, page: int | None, axes: str | None) -> "Picture":
     return chosen[0].alone()
 
 
-def checked_output(setting: str, given: PathLike, suffixes: Sequence[str]) -> Path:
+def checked_output(
+    setting: str, given: PathLike, suffixes: Sequence[str], inputs: Sequence[Path] = ()
+) -> Path:
     """Refuse before the work what could not be written after it."""
     path = Path(given)
     if path.suffix.lower() not in suffixes:
@@ -130,19 +144,8 @@ def checked_output(setting: str, given: PathLike, suffixes: Sequence[str]) -> Pa
         raise UsageError(f"`{setting}=` must end in {choices}, but is {path}")
     if not path.parent.is_dir():
         raise FileError(f"cannot write {path}: its folder does not exist")
-    check_writable(path)
+    check_writable(path, inputs)
     return path
-
-
-@contextmanager
-def naming(path: Path | None) -> Iterator[None]:
-    """Note on an error which file it is about, unless an inner block has."""
-    try:
-        yield
-    except Exception as error:
-        if path and not hasattr(error, "__notes__"):
-            error.add_note(os.fspath(path))
-        raise
 
 
 def html_advice(recommendation: Recommendation) -> str:

@@ -1,5 +1,7 @@
 """One input file's share of a batch, and how it runs: alike in this process and in a worker."""
 
+from __future__ import annotations
+
 import atexit
 import gc
 import logging
@@ -9,18 +11,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from pcaimage import limits, parallel
-from pcaimage.api.jobs import Job
-from pcaimage.api.results import Record, Result
 from pcaimage.errors import PcaImageError
+
+if TYPE_CHECKING:
+    from pcaimage.api.jobs import Job
+    from pcaimage.api.results import Record, Result
 
 EXPECTED_ERRORS = (PcaImageError, OSError, MemoryError)
 
 _notices: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
-Work = Callable[[Job], Iterable[Result]]
+Work = Callable[["Job"], Iterable["Result"]]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The `pcaimage` command. Each subcommand is the function named after its module here.
 
-`--help` imports every one of those modules, so they import NumPy only inside their functions.
+Only the module of the command that is run is imported. It loads NumPy only inside its functions,
+so that its help comes at once.
 """
 
 import signal
@@ -15,7 +16,14 @@ from pcaimage.batch.tasks import EXPECTED_ERRORS, cause_of, own_the_process
 from pcaimage.cli import console
 from pcaimage.errors import UsageError
 
-COMMANDS = ("compress", "decompress", "info", "denoise", "compare", "analyze")
+COMMANDS = {
+    "compress": "Write pictures as .pcai files.",
+    "decompress": "Turn .pcai files back into ordinary pictures.",
+    "info": "Check .pcai files and list what they hold.",
+    "denoise": "Remove noise, or clean scanned pages.",
+    "compare": "Show what k does, or check a batch's results.",
+    "analyze": "Show the principal components of pictures or a table.",
+}
 
 
 @contextmanager
@@ -46,6 +54,10 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         return getattr(import_module(f"pcaimage.cli.{cmd_name}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([*COMMANDS.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _one_line_errors():

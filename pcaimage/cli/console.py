@@ -15,8 +15,8 @@ from typing import Any
 import click
 
 from pcaimage import parallel
-from pcaimage.api.reporting import naming
 from pcaimage.batch.tasks import collecting_notices
+from pcaimage.errors import naming
 from pcaimage.wording import printable
 
 _BAR_WIDTH = 30

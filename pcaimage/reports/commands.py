@@ -41,6 +41,8 @@ class Commands:
                 f", {name}={value!r}" for name, value in given.items() if name != "strip"
             )
             return f"pcaimage.{verb}(data{keywords})"
+        if verb == "compress" and self.source.suffix.lower() == ".pcai":  # its own default output
+            given["output"] = self.source.with_suffix(f".k{given['k']}.pcai")
         words = ["pcaimage", verb, quoted(self.source)]
         for name, value in given.items():
             words.append(_SHORT.get(name, f"--{name.replace('_', '-')}"))

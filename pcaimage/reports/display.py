@@ -194,6 +194,7 @@ def _shown_bands(picture: Picture, probe: np.ndarray) -> list[int]:
     if picture.colour != "bands" and picture.bands in (1, 3, 4):
         return list(range(picture.bands))
     live = np.flatnonzero(np.fmax.reduce(probe, (0, 1)) > np.fmin.reduce(probe, (0, 1))).tolist()
+    live = [band for band in live if band not in picture.metadata.bad_bands]
     if len(live) <= 3:
         return live if len(live) == 3 else live[:1] or [0]
     # Bands mostly run from short waves to long ones, so the last of the three is shown as red.

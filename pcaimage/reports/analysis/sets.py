@@ -10,7 +10,7 @@ from pcaimage.files.folders import files_in
 from pcaimage.picture.calibration import in_own_units
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import STRIP_BYTES, new_pixels, release
-from pcaimage.reports.analysis.subjects import Analysis, analyze_matrix
+from pcaimage.reports.analysis.subjects import Analysis, Names, analyze_matrix
 from pcaimage.reports.display import describe
 
 
@@ -54,10 +54,9 @@ def analyze_set(
     analysis = analyze_matrix(
         matrix, ks, standardize, f"{len(paths):,} pictures of {describe(first)}"
     )
+    columns: Names = {"file": [name.as_posix() for name in names]}
     return replace(
-        analysis,
-        labels=labels if set(labels) != {"."} else None,
-        names=lambda: {"file": [name.as_posix() for name in names]},
+        analysis, labels=labels if set(labels) != {"."} else None, names=columns.copy
     ), first
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -153,13 +154,13 @@ def analyze_picture(cut: Cut, ks: list[int] | None, standardize: bool) -> Analys
     analysis = analyze_matrix(matrix[:count], ks, standardize, summary, _PICTURE_COMPONENTS)
     if layout.method == "bands":
         analysis = _with_bands(analysis, cut)
+    return replace(analysis, names=partial(_places, kept, layout, shape))
 
-    def places() -> Names:
-        rows_at, cols_at = np.divmod(np.flatnonzero(np.concatenate(kept)), grid[1])
-        height, width, _ = layout.sample_shape(shape)
-        return {"x": cols_at * width, "y": rows_at * height}
 
-    return replace(analysis, names=places)
+def _places(kept: list[np.ndarray], layout: Layout, shape: tuple[int, ...]) -> Names:
+    rows_at, cols_at = np.divmod(np.flatnonzero(np.concatenate(kept)), layout.grid(shape)[1])
+    height, width, _ = layout.sample_shape(shape)
+    return {"x": cols_at * width, "y": rows_at * height}
 
 
 def _with_bands(analysis: Analysis, cut: Cut) -> Analysis:
@@ -168,7 +169,10 @@ def _with_bands(analysis: Analysis, cut: Cut) -> Analysis:
     metadata = picture.metadata
     # Noise that differs by band and brightness leaves no flat tail to read its level from.
     if MANY_BANDS <= picture.bands <= spectrum.samples / 4:
-        spectrum = spectrum.with_signal(signal_count(picture))
+        count = signal_count(picture)
+        spectrum = spectrum.with_signal(
+            count if cut.weights is not None else _holding(analysis, count)
+        )
     elif cut.weights is not None:
         spectrum = spectrum.with_signal(np.count_nonzero(spectrum.variances > _TWICE_THE_NOISE))
     elif picture.colour == "bands" and not spectrum.standardized:
@@ -188,6 +192,15 @@ def _with_bands(analysis: Analysis, cut: Cut) -> Analysis:
         wavelengths=np.array(metadata.wavelengths, float) if metadata.wavelengths else None,
         wavelength_title=f"Wavelength{unit}",
     )
+
+
+def _holding(analysis: Analysis, signals: int) -> int:
+    """How many components hold so many signals: a very noisy band has its own, among the first."""
+    pca, variances = analysis.pca, analysis.spectrum.variances[: len(analysis.pca.components_)]
+    sigmas = _column_sigmas(analysis.matrix) / pca.scale_
+    noises = np.square(pca.components_[: len(variances)]) @ np.square(sigmas)
+    places = np.flatnonzero(variances > _TWICE_THE_NOISE * noises)[:signals]
+    return max(signals, int(places.max(initial=-1)) + 1)
 
 
 def analyze_table(
@@ -210,7 +223,7 @@ def analyze_table(
     return replace(
         analyze_matrix(values, ks, standardize, summary),
         labels=table.labels,
-        names=lambda: names,
+        names=names.copy,
         variables=columns,
         wavelengths=np.array(columns, float) if is_spectrum else None,
         wavelength_title="Column",

@@ -51,7 +51,8 @@ def peer_curves(picture: Picture, comparison: Comparison, settings: Settings) ->
     for peer in _PEERS:
         fits = is_plain and max(picture.pixels.shape[:2]) <= peer.longest_side
         if fits and picture.alpha is None and features.check(peer.feature):
-            points = _peer_points(picture, peer, comparison.scene.peak, rates.max())
+            peak = comparison.scene.peak / picture.metadata.unit
+            points = _peer_points(picture, peer, peak, rates.max())
             curves.append(_curve(peer.name.lower(), peer.name, points))
         else:
             left_out.append(peer.name)

@@ -1,7 +1,7 @@
 """Which values of k a sweep tries, and which of them it keeps pictures of."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from pcaimage.reports.text import evenly
 Plan = dict[Layout, list[int]]
 
 # Of the k that is enough: close steps where the picture turns from soft to good, wide ones outside.
-_SHARES_OF_ENOUGH = (0.04, 0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.3, 2)
+_SHARES_OF_ENOUGH = (0.04, 0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.3)
 _ROUND_KS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 500)
 _FEW = 8  # where there are no more components than this, all are tried
 
@@ -33,6 +33,8 @@ class Request:
     commands: Commands
     crop: Box | None = None
     keeps_views: bool = True
+    input_bytes: int | None = None  # of a file with several pages, an even share
+    pages: int = 1
 
     def plan(self, picture: Picture, usual: list[int]) -> Plan:
         """Layouts share their k, so that any two can be compared. Each takes those that it can."""
@@ -52,8 +54,9 @@ class Request:
 
 
 def enough_for(picture: Picture, layout: Layout, data_range: float | None) -> Advice:
-    """The k that `analyze` recommends."""
-    cut = subjects.cut_picture(picture, layout)
+    """The k that `analyze` recommends, but for bad bands: a file must hold those too."""
+    whole = replace(picture, metadata=replace(picture.metadata, bad_bands=()))
+    cut = subjects.cut_picture(whole, layout)
     try:
         analysis = subjects.analyze_picture(cut, None, standardize=False)
     except PictureError:  # it is blank, tiny or full of gaps, which the codec takes all the same

@@ -22,7 +22,7 @@ class Scene(NamedTuple):
     focus: Box  # what the figure enlarges
     detail: Box  # holds the focus, and is kept in true pixels where the whole is reduced
     reduction: int
-    peak: float
+    peak: float  # in the data's own units
     bands: int
 
 

@@ -14,9 +14,9 @@ from pcaimage.reports.comparison.results import Comparison, Point, Series, layou
 from pcaimage.reports.comparison.views import Viewer
 
 
-def sweep_compression(picture: Picture, request: Request, input_bytes: int | None) -> Comparison:
+def sweep_compression(picture: Picture, request: Request) -> Comparison:
     """Every figure is that of a real file, measured as `compress` measures it."""
-    data_range = request.settings.data_range
+    data_range, input_bytes = request.settings.data_range, request.input_bytes
     enough = {layout: enough_for(picture, layout, data_range) for layout in request.layouts}
     plan = request.plan(picture, around_enough(picture, enough))
     viewer = Viewer(picture, request, plan, others=1)
@@ -53,6 +53,7 @@ def sweep_compression(picture: Picture, request: Request, input_bytes: int | Non
         sentence = f"Recommended: k = {k}, {reason}; every k tried is lower."
         recommendation = Recommendation(k, sentence, command(layout, k))
     size = f"the input has {text.byte_count(input_bytes)}" if input_bytes else ""
+    size += " a page" * (request.pages > 1)
     return Comparison(
         summary=viewer.summary(size, samples_of(request.layouts)),
         scene=viewer.scene,

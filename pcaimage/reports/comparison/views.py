@@ -28,7 +28,8 @@ class Viewer:
             reduction = self._error_reduction
             detail = focus.grown(min(_DETAIL_SIDE, int(share**0.5)), whole)
             room = min(swept, _ALL_PIXELS // detail.area - others)  # a crop is never reduced
-        peak = metrics.peak_of(truth, request.settings.data_range)
+        self._stored_peak = metrics.peak_of(truth, request.settings.data_range)
+        peak = self._stored_peak * truth.metadata.unit
         self.scene = Scene(whole, focus, detail, reduction, peak, truth.bands)
         self._each = max(room // len(plan), 2) if room < sum(map(len, plan.values())) else None
 
@@ -43,7 +44,9 @@ class Viewer:
         return View(
             display.render(pixels, scene.whole, scene.reduction),
             display.render(pixels, scene.detail) if scene.reduction > 1 else None,
-            display.errors(pixels, scene.peak, self._error_reduction) if is_changed else None,
+            display.errors(pixels, self._stored_peak, self._error_reduction)
+            if is_changed
+            else None,
         )
 
     def summary(self, *remarks: str, rates_psnr: bool = True) -> str:

@@ -17,9 +17,7 @@ from pcaimage.reports.display import Box, Display
 from pcaimage.reports.folders import alignment
 from pcaimage.reports.folders.damage import damage_between
 from pcaimage.reports.folders.pairs import Pair
-
-# Makes a page's result on the spot, and gives its size if it has one.
-Trial = Callable[[Picture], tuple[Picture, int | None]]
+from pcaimage.reports.folders.trials import Trial
 
 _JUDGED_PIXELS = 2_500_000
 _IN_PLACE = 0.95  # a likeness below this may mean that the result was turned or shifted
