@@ -252,7 +252,8 @@ def _scorer(
     reference = Reference(truth, page, data_range)
 
     def score(result: Picture) -> Record:
-        values = reference.peak, *reference.scores(page), *reference.scores(result)
+        peak = reference.peak * page.metadata.unit
+        values = peak, *reference.scores(page), *reference.scores(result)
         return dict(
             zip(("peak", "psnr_before", "ssim_before", "psnr", "ssim"), values, strict=True)
         )

@@ -15,6 +15,7 @@ from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import Textbook
 from pcaimage.denoising.tiles import to_pixels, working_type
 from pcaimage.pca.rules import share_kept
+from pcaimage.picture.georeference import without_notes
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import converted
@@ -157,7 +158,8 @@ def residual_of(before: Picture, after: Picture) -> Picture:
     scale = 127 if before.pixels.dtype == bool else 1
     zero = 2 ** ((before.metadata.bits or 8 * dtype.itemsize) - 1) if dtype.kind == "u" else 0
     old = before.metadata
-    metadata = Metadata(old.colour, old.bits, dpi=old.dpi, geo_tags=old.geo_tags, stack=old.stack)
+    place = without_notes(old.geo_tags)  # a difference has no offset, nor these statistics
+    metadata = Metadata(old.colour, old.bits, dpi=old.dpi, geo_tags=place, stack=old.stack)
 
     def subtract(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcaimage.denoising.noise.found import Noise
+from pcaimage.denoising.noise.gains import fine_detail, frame_levels
 from pcaimage.denoising.noise.model import MANY_BANDS, find_shared_noise
 from pcaimage.denoising.noise.sampling import sample_blocks, sample_frames
 from pcaimage.denoising.pictures import (
@@ -155,6 +156,7 @@ def _denoise_block(
             yield denoise_picture(load(int(number)), settings, shared)
         return
     results: list[Cleaned] = []
+    details: list[list[np.ndarray]] = [[] for _ in noises]
     for (frame, series), number in np.ndenumerate(numbers):
         page, defects = without_defects(load(int(number)), settings)
         page = in_type(page, settings.dtype)
@@ -163,20 +165,24 @@ def _denoise_block(
             held, clean = (new_pixels(shape, page.pixels.dtype) for _ in range(2))
         held[series, frame] = np.moveaxis(np.atleast_3d(page.pixels), 2, 0)
         release(held)
+        details[series].append(fine_detail(page, noises[series]))
         pixels = np.moveaxis(clean[series, frame], 0, 2).reshape(page.pixels.shape)
         result = Cleaned.with_noise(replace(page, pixels=pixels), noises[series])
         results.append(replace(result, defects=defects, frames=len(numbers)))
+    levels = np.ones(numbers.shape)
     for series, noise in enumerate(noises):
+        if settings.sigma is None:
+            levels[:, series] = frame_levels(details[series])
         if is_worth_removing(noise, settings, held.dtype):
             from pcaimage.denoising.non_local.frames import denoise_frames  # imports numba
 
-            nodata = page.metadata.nodata
-            denoise_frames(held[series], nodata, noise, settings.effort, clean[series])
+            nodata, own = page.metadata.nodata, levels[:, series]
+            denoise_frames(held[series], nodata, noise, own, settings.effort, clean[series])
         else:
             for frame in range(len(numbers)):
                 clean[series, frame] = held[series, frame]
                 release(held)
                 release(clean)
-    for result in results:
-        yield result
+    for result, level in zip(results, levels.ravel().tolist(), strict=True):
+        yield replace(result, sigma=result.sigma and result.sigma * level)
         release(clean)

@@ -58,6 +58,22 @@ def test_a_moving_scene_is_no_worse_than_frame_by_frame(scene, random, speed):
     assert error(fast(noisy), truth) < error(fast(noisy, separate=True), truth)
 
 
+@pytest.mark.parametrize("height", [-10, 10])
+def test_a_small_fast_particle_keeps_its_contrast(still, random, height):
+    particle = np.zeros((10, 64, 64), bool)
+    for step, frame in enumerate(particle):
+        frame[4 + 6 * step : 6 + 6 * step, 20:22] = True
+    noisy = still[:10] + height * particle + random.normal(0, 2, particle.shape)
+    assert np.mean((fast(noisy) - still[:10])[particle]) / height > 0.9
+
+
+def test_frames_of_unequal_noise_each_lose_their_own(still, random):
+    sigmas = np.geomspace(0.4, 4, 8)
+    noisy = still[:8] + random.normal(size=(8, 64, 64)) * sigmas[:, None, None]
+    for joined, alone in zip(fast(noisy), fast(noisy, separate=True), strict=True):
+        assert error(joined, still[0]) < error(alone, still[0]) - 2
+
+
 def test_channels_across_pages_have_their_own_noise(still, random):
     truth = np.stack([still[:8], still[:8, ::-1] * 100], axis=1)
     noisy = truth + random.normal(size=truth.shape) * np.array([1, 400])[:, None, None]

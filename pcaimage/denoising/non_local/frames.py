@@ -36,13 +36,25 @@ _UNRELATED = 0.3  # frames whose edges correlate less than this have nothing to 
 _LIGHTER = {"fast": "fast", "default": "fast", "best": "default"}
 _EVENT = (0.7, 1.4)  # deviations: a change this large starts, and has come, to count as an event
 _EVENT_TAPS = np.array([1, 4, 8, 10, 8, 4, 1], np.float32) / 36
+_SPOT_TAPS = np.array([1, 2, 1], np.float32) / np.float32(6**0.5)  # keeps the noise at 1
+_NEW_SPOT = (4.0, 5.0)  # deviations by which a spot must differ from the frames about it
+_LOST_SPOT = (1.5, 2.5)  # and from its estimate
 
 
 def denoise_frames(
-    frames: np.ndarray, nodata: float | None, noise: Noise, effort: str, out: np.ndarray
+    frames: np.ndarray,
+    nodata: float | None,
+    noise: Noise,
+    levels: np.ndarray,
+    effort: str,
+    out: np.ndarray,
 ) -> None:
-    """Filter `frames` into `out`. Both are (frames, C, H, W), and may be larger than memory."""
+    """Filter `frames` into `out`. Both are (frames, C, H, W), and may be larger than memory.
+
+    Each frame has `noise` times its level.
+    """
     count, bands, height, width = frames.shape
+    levels = levels.astype(np.float32).reshape(-1, 1, 1, 1)
 
     def work(tile: np.ndarray) -> np.ndarray:
         tiles = [np.ascontiguousarray(each) for each in np.split(tile, count, axis=2)]
@@ -50,9 +62,8 @@ def denoise_frames(
         planes = [grouped.to_planes(noise, each, middle) for each in tiles]
         spreads = [grouped.local_spread(noise, each.evened) for each in planes]
         spread = None if spreads[0] is None else np.array(spreads)
-        estimates = _filter_aligned(
-            np.array([each.noisy for each in planes]), spread, noise, effort
-        )
+        noisy = np.array([each.noisy for each in planes]) / levels
+        estimates = _filter_aligned(noisy, spread, noise, effort) * levels
         whole = frames.dtype.kind != "f"
         pairs = zip(planes, estimates, strict=True)
         return np.dstack([grouped.from_planes(noise, *pair, whole) for pair in pairs])
@@ -127,6 +138,8 @@ def _filter(noisy: np.ndarray, spread: np.ndarray | None, noise: Noise, effort: 
     estimate /= len(cuttings)
     if cuttings is _LONG_RUNS and noise.white:
         _restore_events(changes, estimate, is_still)
+    if cuttings is not _ALONE and noise.white:
+        _restore_spots(changes, estimate)
     return estimate + scene + offsets
 
 
@@ -160,11 +173,35 @@ def _motion(frames: np.ndarray, leading: np.ndarray, noise: Noise) -> tuple[bool
 
 def _restore_events(changes: np.ndarray, estimate: np.ndarray, is_still: bool) -> None:
     """Where something comes and goes, add back the smooth part of what the filter took from it."""
-    first, reach = estimate[:, 0].copy(), len(_EVENT_TAPS) // 2
+    first = estimate[:, 0].copy()
     for frame, (before, after) in enumerate(zip(changes, estimate, strict=True)):
         others = first[[max(frame - _RUN, 0), min(frame + _RUN, len(first) - 1)]]
         event = first[frame] - (0 if is_still else first[frame].clip(others.min(0), others.max(0)))
-        share = np.interp(np.abs(event), _EVENT, (0, 1)).astype(np.float32)
+        share = _ramp(event, _EVENT)
         for plane, removed in zip(after, before - after, strict=True):
-            smooth = blur(np.pad(removed, reach), _EVENT_TAPS)
-            plane += share * smooth[: -2 * reach, : -2 * reach]
+            plane += share * _smoothed(removed, _EVENT_TAPS)
+
+
+def _restore_spots(changes: np.ndarray, estimate: np.ndarray) -> None:
+    """Give back a small thing that is in one place for one frame, such as a fast particle.
+
+    A run's components each hold a part of it, too small to outlast the filter.
+    """
+    first = estimate[:, 0].copy()
+    for frame, (before, after) in enumerate(zip(changes, estimate, strict=True)):
+        others = first[[(frame - 1) % len(first), (frame + 1) % len(first)]]
+        new = _smoothed(before[0] - first[frame].clip(others.min(0), others.max(0)), _SPOT_TAPS)
+        if np.abs(new).max() > _NEW_SPOT[0]:
+            removed = before - after
+            share = _ramp(new, _NEW_SPOT) * _ramp(_smoothed(removed[0], _SPOT_TAPS), _LOST_SPOT)
+            after += removed * np.minimum(_smoothed(share, _SPOT_TAPS), 1)
+
+
+def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
+    """From 0 to 1, as the size of `values` runs between these ends."""
+    return ((np.abs(values) - ends[0]) / (ends[1] - ends[0])).clip(0, 1)
+
+
+def _smoothed(plane: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    reach = len(taps) // 2
+    return blur(np.pad(plane, reach), taps)[: -2 * reach, : -2 * reach]
