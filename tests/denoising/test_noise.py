@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage
+from skimage import data
 
 from pcaimage import SettingError, denoise, estimate_noise
 from pcaimage.denoising.light import rounded
@@ -153,6 +154,21 @@ class TestSensors:
         assert cleaned.mosaic
         assert cleaned.sigma == pytest.approx(100, rel=0.15)
         assert psnr(cleaned.picture.pixels, truth) > psnr(noisy, truth) + 3
+
+    def test_a_mosaic_with_texture_everywhere_still_has_noise(self, random):
+        scene = ndimage.gaussian_filter(data.grass()[:256, :256] * 12.0, 0.8)
+        truth = scene * np.tile([[0.6, 1], [1, 0.5]], (128, 128)) + 200
+        noisy = np.uint16(np.rint(truth + random.normal(0, 30, truth.shape)))
+        cleaned = denoise_picture(Picture(noisy), DenoiseSettings(effort="fast"))
+        assert cleaned.sigma == pytest.approx(30, rel=0.25)
+        assert psnr(cleaned.picture.pixels, truth) > psnr(noisy, truth) + 0.5
+
+    def test_white_noise_on_steep_shading_is_white(self, random):
+        y, x = np.mgrid[:160, :192]
+        noisy = 2000 + 500 * np.sin(x / 9) * np.cos(y / 11) + random.normal(0, 30, x.shape)
+        cleaned = denoise_picture(Picture(noisy), DenoiseSettings(effort="fast"))
+        assert cleaned.white
+        assert cleaned.sigma == pytest.approx(30, rel=0.05)
 
     def test_a_long_dark_tail_leaves_no_pepper(self, random):
         noisy = random.normal(500, 25, (128, 128))

@@ -14,7 +14,7 @@ from pcaimage.denoising.noise.found import Noise
 from pcaimage.denoising.noise.sampling import Sample, sample_blocks, sample_frames
 from pcaimage.denoising.noise.spectrum import few_band_noise, given_photo_noise, photo_noise
 from pcaimage.denoising.noise.spikes import has_dark_spikes
-from pcaimage.denoising.noise.white import UNCLIPPED, find_bounds, measure_white
+from pcaimage.denoising.noise.white import UNCLIPPED, find_bounds
 from pcaimage.errors import SettingError
 from pcaimage.pca.estimator import PCA
 from pcaimage.picture.model import Picture
@@ -56,15 +56,19 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
 
 def _for_four_colours(green: Noise, mosaic: Picture, measure: bool) -> Noise:
     """One sensor gives every colour the same noise. They go to their principal components."""
-    if not green.white or not green.analysis.size:  # raw noise is white: anything else is texture
+    sample = sample_blocks(mosaics.split(mosaic))
+    if measure and not (green.white and green.analysis.size):
+        # Raw noise is white and never absent, so texture has hidden it among the greens.
+        floor = mosaics.noise_floor(sample)
+        green = _noise_of(sample.part(np.s_[..., :1]), mosaic, np.array([floor]), green.strength)
+    if not green.analysis.size:
         return Noise(np.zeros(4), np.zeros((4, 0)), np.zeros((0, 4)), mosaic=True)
     curves = list(green.curves) * 4
-    sample = sample_blocks(mosaics.split(mosaic))
     blocks = evened(curves, sample.blocks) * green.analysis[0]
     axes = PCA().fit(blocks.reshape(-1, 4)).components_
-    # The last component holds least of the scene, and so may bound the noise more tightly.
-    last = measure_white(sample._replace(blocks=blocks), axes[-1:].T, UNCLIPPED).sigmas[0]
-    share = float(np.clip(last * green.strength or 1, 0.5, 1)) if measure else 1
+    # What the colours do not share holds least of the scene, and may bound the noise more tightly.
+    most = mosaics.noise_floor(sample._replace(blocks=blocks)) / mosaics.FLOOR_OF_NOISE
+    share = float(np.clip(most * green.strength or 1, 0.5, 1)) if measure else 1
     analysis, synthesis = axes.T * green.analysis[0], axes * green.synthesis[0]
     noise = Noise(green.deviations.repeat(4) * share, analysis, synthesis, curves=curves)
     return replace(noise.scaled(share), strength=green.strength, mosaic=True)

@@ -12,6 +12,8 @@ from pcaimage.picture.storage import new_pixels, strips
 _ALTERNATING = np.convolve((-1.0) ** np.arange(SIDE - 2), [1, -2, 1]) / (4 * (SIDE - 2))
 _PLAIN = np.full(SIDE, 1 / SIDE)
 _PROBED = 256
+_CALMEST = 0.02
+FLOOR_OF_NOISE = 0.69  # what `noise_floor` gives for noise of deviation 1 alone
 _CLEAR = 0.25  # the pattern's size, relative to the differences between pixels of one colour
 
 
@@ -49,6 +51,18 @@ def woven(bands: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
             colour = pixels[y::2, x::2][rows]
             colour[...] = bands[rows][: len(colour), : colour.shape[1], band]
     return pixels.reshape(shape)
+
+
+def noise_floor(colours: Sample) -> float:
+    """The least deviation that the four colours do not share, in the calmest cells of `split`."""
+    half = SIDE // 2
+    blocks = colours.blocks[colours.valid.all(axis=(1, 2, 3))]
+    unit = float(np.abs(blocks).max(initial=0)) or 1
+    cells = (blocks / unit).reshape(-1, 2, half, 2, half, 4).swapaxes(2, 3).reshape(-1, half**2, 4)
+    cells -= cells.mean(axis=1, keepdims=True)
+    least = np.linalg.eigvalsh(cells.swapaxes(1, 2) @ cells / (half**2 - 1))[:, 0]
+    least = least[least > 1e-14]  # a clipped colour has no noise
+    return float(np.quantile(least, _CALMEST) ** 0.5 * unit) if least.size else 0.0
 
 
 def greens(mosaic: Picture) -> Sample:

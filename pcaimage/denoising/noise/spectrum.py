@@ -31,7 +31,7 @@ def photo_noise(sample: Sample, bounds: Bounds, is_bytes: bool, fit: Fit | None 
     # JPEG can leave luma's noise white, and smooth the chroma's.
     if fit and fit.white and (shares := _shares(blocks, rotation)).min() > _LEAST_SHARE:
         return _rotated(rotation, fit.curve.typical * shares, fit.curve.typical)
-    sigmas, certain = measure_white(sample, rotation, bounds)
+    sigmas, certain, shaded = measure_white(sample, rotation, bounds)
     if not certain and blocks.shape[1:3] == (SIDE, SIDE):
         judged, step = (
             (judge_noise(blocks), 1.0)
@@ -40,7 +40,7 @@ def photo_noise(sample: Sample, bounds: Bounds, is_bytes: bool, fit: Fit | None 
         )
         if judged.deviation <= ROUNDING and not fit:
             return _rotated(rotation, np.zeros(bands), round(judged.deviation, 2) * step)
-        if not judged.white:
+        if not judged.white and not shaded:
             sigmas, deviation = judged.sigmas * judged.caution * step, judged.deviation * step
             if fit:
                 sigmas = np.maximum(sigmas, _typical(blocks, rotation, _LOW) * _NOT_TEXTURE)

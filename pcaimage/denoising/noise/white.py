@@ -12,6 +12,9 @@ from pcaimage.denoising.noise.sampling import SIDE, Sample, block_spectra, rings
 # independent between the two, so the choice does not bias the measure.
 _CHEQUER = (np.add(*np.mgrid[:SIDE, :SIDE]).reshape(-1, 1) % 2).astype(bool)
 _RINGS = np.concatenate([rings(SIDE, (1.6, 7, 13, 22)) * half for half in (_CHEQUER, ~_CHEQUER)], 1)
+# Steep shading, however smooth, spills into the first rows and columns of the lowest ring.
+_OFF_AXES = np.minimum(*np.mgrid[:SIDE, :SIDE]).reshape(-1, 1) > 1
+_RINGS = np.hstack([_RINGS, _RINGS[:, 3:4] * _OFF_AXES])
 _RINGS /= _RINGS.sum(axis=0)
 _FLAT_SHARE = 0.25
 _LEVEL_SPECTRUM = 1.3  # the most that a white spectrum's power seems to vary from ring to ring
@@ -27,6 +30,10 @@ _KEPT = np.array([NormalDist().cdf(depth) for depth in _DEPTH])
 _DENSITY = np.array([NormalDist().pdf(depth) for depth in _DEPTH])
 _CLIPPED_MEAN = _DEPTH * _KEPT + _DENSITY
 _CLIPPED_VARIANCE = _KEPT + _DEPTH * _CLIPPED_MEAN - _CLIPPED_MEAN**2
+# How far clipping has moved a mean, at even steps: a lookup is much faster than `np.interp`.
+_PULL_STEPS = 1024  # to a deviation
+_MEANS = (np.arange(_DEPTH[-1] * _PULL_STEPS + 1) + 0.5) / _PULL_STEPS
+_PULL = np.interp(_MEANS, _CLIPPED_MEAN, _CLIPPED_MEAN - _DEPTH, right=0).astype(np.float32)
 
 Bounds = tuple[float, float]
 UNCLIPPED = (-np.inf, np.inf)
@@ -35,6 +42,7 @@ UNCLIPPED = (-np.inf, np.inf)
 class WhiteNoise(NamedTuple):
     sigmas: np.ndarray  # of each plane, from the finest detail of the flattest blocks
     certain: bool  # whether those blocks hold nothing but white noise
+    shaded: bool = False  # whether they hold nothing else but smooth shading
 
 
 def find_bounds(sample: Sample) -> Bounds:
@@ -64,15 +72,17 @@ def shown_variance(kept: np.ndarray) -> np.ndarray:
     return np.interp(kept, _KEPT, _CLIPPED_VARIANCE)
 
 
-def unclip(values: np.ndarray, bounds: Bounds, sigma: float | np.ndarray) -> np.ndarray:
+def unclip(values: np.ndarray, bounds: Bounds, sigma: float) -> np.ndarray:
     """Undo the pull towards grey that clipped noise gives to the means of dark and light areas."""
     for bound, inwards in zip(bounds, (1, -1), strict=True):
         if np.isfinite(bound):
-            depth = (values - float(bound)) * inwards / sigma
-            near = depth < _DEPTH[-1]
-            pull = np.zeros_like(values)
-            pull[near] = np.interp(depth[near], _CLIPPED_MEAN, _CLIPPED_MEAN - _DEPTH)
-            values = values - np.minimum(pull, depth) * sigma * inwards
+            unit = float(sigma) * inwards
+            depth = (values - float(bound)) / unit
+            steps = depth.clip(0, _DEPTH[-1]).astype(np.float32, copy=False)
+            steps *= _PULL_STEPS
+            pull = np.minimum(_PULL.take(steps.astype(np.intp), mode="clip"), depth, out=depth)
+            pull *= unit
+            values = np.subtract(values, pull, out=pull)
     return values
 
 
@@ -97,11 +107,12 @@ def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> White
     power = power[noisy]
     texture = power[..., :2].mean(axis=(1, 2)) / power[..., 2].mean(axis=1)
     flat = texture <= max(np.quantile(texture, _FLAT_SHARE), _LEVEL_SPECTRUM)
-    low, middle, top = np.median(power[flat, :, 3:], axis=0).T
+    low, middle, top, off_axes = np.median(power[flat, :, 3:], axis=0).T
     level = (np.maximum(low / _LEVEL_SPECTRUM, middle) <= _LEVEL_SPECTRUM * top) & (
         np.minimum(low, middle) * _LEVEL_SPECTRUM >= top
     )
     certain = bool(level.all() and noisy.mean() > 0.25)
+    shaded = bool((np.maximum(off_axes / _LEVEL_SPECTRUM, middle) <= _LEVEL_SPECTRUM * top).all())
     if len(top) == 3:
         # Texture is mostly in luma. If chroma's noise is white and not much less, it is all alike.
         chroma = top[1:].mean()
@@ -116,8 +127,8 @@ def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> White
             blocks[np.flatnonzero(noisy)[flat][unclipped][:_PROBED]] @ rotation
         )
         if 0 < between[0] < _CALM * sigmas[0]:
-            return WhiteNoise(np.minimum(between, sigmas), certain)
-    return WhiteNoise(sigmas, certain)
+            return WhiteNoise(np.minimum(between, sigmas), certain, shaded)
+    return WhiteNoise(sigmas, certain, shaded)
 
 
 def _block_means(marks: np.ndarray) -> np.ndarray:
