@@ -88,9 +88,11 @@ def keep_points(noisy: np.ndarray, estimate: np.ndarray, spread: np.ndarray | No
     windows = sliding_window_view(first, _RADIUS.shape)[ys, xs]
     inner = _RADIUS < _APERTURE
     sky = windows[:, ~inner]
-    shapes = (windows - sky.mean(axis=1)[:, None, None]).clip(0) * inner
-    lone = sky.std(axis=1) < _CALM_SKY * shapes[:, _REACH, _REACH]
-    lone &= shapes[:, _REACH, _REACH] >= shapes.max(axis=(1, 2), initial=0)
+    floors = sky.mean(axis=1)
+    calm = sky.std(axis=1) < _CALM_SKY * (windows[:, _REACH, _REACH] - floors)
+    ys, xs = ys[calm], xs[calm]
+    shapes = (windows[calm] - floors[calm, None, None]).clip(0) * inner
+    lone = shapes[:, _REACH, _REACH] >= shapes.max(axis=(1, 2), initial=0)
     if spread is not None:
         is_starved = (
             sliding_window_view(spread, _RADIUS.shape)[ys, xs][:, ~inner].mean(axis=1) < 0.9

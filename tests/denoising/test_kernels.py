@@ -1,5 +1,8 @@
 """Each kernel against the same sum in plain NumPy."""
 
+import os
+import subprocess
+import sys
 from itertools import accumulate
 
 import numpy as np
@@ -74,6 +77,22 @@ def test_a_pass_without_chroma_leaves_the_other_planes_as_they_were():
     both = denoise_planes(planes, [first, second._replace(regroup=False)])
     np.testing.assert_array_equal(result[0], both[0])
     assert np.abs(result[1:] - both[1:]).max() > 0.01
+
+
+def test_a_processor_with_narrow_vectors_gives_the_same_picture(tmp_path):
+    planes = np.random.default_rng(4).normal(size=(3, 60, 75)) + 4 * np.sin(np.arange(75) / 3)
+    steps = [Pass(12, 12, 12, 48, 16, 1.0, 1), Pass(5, 5, 24, 32, 32, 1.5, 1)]
+    np.save(path := tmp_path / "planes.npy", planes)
+    script = f"""
+import sys, numpy as np
+from pcaimage.denoising.non_local.passes import WIDTH, Pass, denoise_planes
+assert WIDTH == 8
+np.save(sys.argv[1], denoise_planes(np.load(sys.argv[1]), {steps}))
+"""
+    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-c", script, path], env=plain, check=True)
+    # Rounding may swap two candidates that are all but equally near.
+    assert np.abs(np.load(path) - denoise_planes(planes, steps)).mean() < 1e-3
 
 
 def test_blur():

@@ -41,6 +41,13 @@ class Window(NamedTuple):
     last_column: int
 
 
+class Samples(NamedTuple):
+    """Where patches are compared, as offsets in the guide from a patch's corner."""
+
+    pairs: Any  # each stands for itself and the place below
+    singles: Any
+
+
 @routine(inline=True)
 def _add_square(total: Any, candidates: Any, value: Any) -> Any:
     difference = candidates - value
@@ -48,21 +55,32 @@ def _add_square(total: Any, candidates: Any, value: Any) -> Any:
 
 
 @routine(inline=True)
-def _distances(guide: Any, samples: Any, reference: int, corner: int) -> Any:
+def _add_squares(totals: Any, guide: Any, reference: int, corner: int) -> Any:
+    """Add what one sample gives to the distance of each candidate in a strip."""
+    pitch, value = guide.shape[2], guide.flat[np.uintp(reference)]
+    return (
+        _add_square(totals[0], load(guide, corner), value),
+        _add_square(totals[1], load(guide, corner + pitch), value),
+        _add_square(totals[2], load(guide, corner + 2 * pitch), value),
+        _add_square(totals[3], load(guide, corner + 3 * pitch), value),
+        _add_square(totals[4], load(guide, corner + 4 * pitch), value),
+        _add_square(totals[5], load(guide, corner + 5 * pitch), value),
+        _add_square(totals[6], load(guide, corner + 6 * pitch), value),
+        _add_square(totals[7], load(guide, corner + 7 * pitch), value),
+    )
+
+
+@routine(inline=True)
+def _distances(guide: Any, samples: Samples, reference: int, corner: int) -> Any:
     """Squared distances to STRIP x WIDTH candidates."""
-    pitch = guide.shape[2]
-    d0 = d1 = d2 = d3 = d4 = d5 = d6 = d7 = filled(_LEAST_DISTANCE)
-    for sample in samples:
-        value, at = guide.flat[np.uintp(reference + sample)], corner + sample
-        d0 = _add_square(d0, load(guide, at), value)
-        d1 = _add_square(d1, load(guide, at + pitch), value)
-        d2 = _add_square(d2, load(guide, at + 2 * pitch), value)
-        d3 = _add_square(d3, load(guide, at + 3 * pitch), value)
-        d4 = _add_square(d4, load(guide, at + 4 * pitch), value)
-        d5 = _add_square(d5, load(guide, at + 5 * pitch), value)
-        d6 = _add_square(d6, load(guide, at + 6 * pitch), value)
-        d7 = _add_square(d7, load(guide, at + 7 * pitch), value)
-    return d0, d1, d2, d3, d4, d5, d6, d7
+    pitch, least = guide.shape[2], filled(_LEAST_DISTANCE)
+    totals = (least, least, least, least, least, least, least, least)
+    for at in samples.pairs:  # loading is the limit, and LLVM shares the rows between these two
+        totals = _add_squares(totals, guide, reference + at, corner + at)
+        totals = _add_squares(totals, guide, reference + at + pitch, corner + at + pitch)
+    for at in samples.singles:
+        totals = _add_squares(totals, guide, reference + at, corner + at)
+    return totals
 
 
 @routine()
@@ -107,15 +125,14 @@ def _sort(keys: Any, count: int, ranks: Any, out: Any) -> None:
         out[np.uintp(ranks[at])] = keys[at]
 
 
-@kernel()
+@kernel(compact=True)
 def match(
-    guide: Any, samples: Any, window: Window, references: Any, corners: Any, scratch: Any
+    guide: Any, samples: Samples, window: Window, references: Any, corners: Any, scratch: Any
 ) -> None:
     """Fill `corners[batch, member, lane]` with the nearest patches to `references[batch, lane]`.
 
-    Places are flat indices into a plane, and patches are compared at the offsets `samples` from
-    them. The reference comes first, and then the nearest. `scratch` is four int32 rows, each
-    SPAN longer than the window has candidates.
+    Places are flat indices into a plane. The reference comes first, and then the nearest.
+    `scratch` is four int32 rows, each SPAN longer than the window has candidates.
     """
     pitch, members = guide.shape[2], corners.shape[1]
     keys, minima, ranks, nearest = scratch[0], scratch[1], scratch[2], scratch[3]

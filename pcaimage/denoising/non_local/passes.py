@@ -18,7 +18,7 @@ from pcaimage.denoising.kernels.groups import (
     correlate,
     shrink_groups,
 )
-from pcaimage.denoising.kernels.matching import SPAN, STRIP, Window, match
+from pcaimage.denoising.kernels.matching import SPAN, STRIP, Samples, Window, match
 from pcaimage.denoising.kernels.vectors import RUN, WIDTH
 
 _SMALLEST_SIDE = 28  # room for the smallest window of the largest patch
@@ -49,7 +49,7 @@ class _Part:
         self.noisy = noisy
         self.current = noisy  # the picture with the noise that has been handed on
         self.estimate = noisy
-        self.spare, self.handed, self.other = aligned_zeros((3, *noisy.shape), np.float32)
+        self.spare, self.handed = aligned_zeros((2, *noisy.shape), np.float32)
 
     @property
     def guide(self) -> np.ndarray:
@@ -120,20 +120,23 @@ def _grid(last: int, stride: int, phase: int) -> np.ndarray:
     return np.concatenate([[0], np.arange(phase % stride or stride, last, stride), [last]])
 
 
-def _sample_cells(tile: _Tile, guides: Sequence[np.ndarray], step: Pass) -> np.ndarray:
+def _sample_cells(tile: _Tile, guides: Sequence[np.ndarray], step: Pass) -> Samples:
     """Fill the tile's planes with sums over cells, and give the offsets of a patch's cells.
 
     The weaker planes hold little but noise within a cell, so wide ones also match better.
     """
-    offsets = []
+    pairs, singles = [], []
     for plane, guide in enumerate(guides):
         cell = min(step.patch // 2, _WIDEST_CELL) if plane else step.cell
         starts = np.linspace(0, step.patch - cell, round(step.patch / cell)).round().astype(int)
         tile.planes[plane, : tile.height] = guide
         if cell > 1:
             tile.box(plane, cell, step.patch / len(starts) / cell**2)
-        offsets.append(plane * tile.flat.shape[1] + starts[:, None] * tile.pitch + starts)
-    return np.concatenate(offsets, axis=None)
+        offsets = plane * tile.flat.shape[1] + starts[:, None] * tile.pitch + starts
+        paired = step.patch // 2 * 2 if cell == 1 else 0
+        pairs.append(offsets[:paired:2])
+        singles.append(offsets[paired:])
+    return Samples(np.concatenate(pairs, axis=None), np.concatenate(singles, axis=None))
 
 
 def _filter(tile: _Tile, part: _Part, groups: np.ndarray, step: Pass) -> None:
@@ -153,7 +156,8 @@ def _filter(tile: _Tile, part: _Part, groups: np.ndarray, step: Pass) -> None:
     weights = tile.box(1, step.patch)
     weights += np.float32(1e-20)  # the margin has none
     clean /= weights
-    part.estimate, part.spare, part.other = clean, part.other, clean
+    part.spare = part.estimate if is_guided else aligned_zeros(clean.shape, np.float32)
+    part.estimate = clean
     if step.handed_on:
         share = tile.box(2, step.patch, step.handed_on)
         share /= weights
