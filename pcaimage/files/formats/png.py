@@ -1,4 +1,4 @@
-"""PNG, through libpng: Pillow would cut 16-bit colour to 8 bits."""
+"""PNG, read through libpng: Pillow would cut 16-bit colour to 8 bits."""
 
 import struct
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,6 @@ _HEADER = struct.Struct(">IIBB3x")  # width, height, bit depth, colour type
 _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 3, _GREY_ALPHA: 2, _RGBA: 4}
 _COLOUR_TYPES = {1: _GREY, 2: _GREY_ALPHA, 3: _RGB, 4: _RGBA}
-_LEVEL = 3  # on photos, within 2% of the default level's size in under half its time
 
 
 @contextmanager
@@ -124,7 +123,7 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
         png_chunks.put(file, "acTL", struct.pack(">II", frames, plays))
 
 
-def _encode(picture: Picture) -> tuple[bytes, Iterable[bytes | memoryview]]:
+def _encode(picture: Picture) -> tuple[bytes, Iterable[bytes]]:
     """The IHDR chunk's body and the compressed pixels."""
     channels = interleaving.interleaved(picture)
     height, width = channels.shape[:2]
@@ -135,11 +134,7 @@ def _encode(picture: Picture) -> tuple[bytes, Iterable[bytes | memoryview]]:
     elif bits and bits < depth:
         channels = storage.converted(lambda strip: _scaled_up(strip, bits), channels)
     colour_type = _COLOUR_TYPES[channels.shape[2] if channels.ndim == 3 else 1]
-    header = _HEADER.pack(width, height, depth, colour_type)
-    if channels.nbytes > storage.LARGEST_IN_MEMORY:
-        return header, png_strips.compressed(channels, _LEVEL)
-    encoded = imagecodecs.png_encode(channels, level=_LEVEL)
-    return header, [body for name, body in png_chunks.split(memoryview(encoded)) if name == "IDAT"]
+    return _HEADER.pack(width, height, depth, colour_type), png_strips.compressed(channels)
 
 
 def _write_head(file: BinaryIO, header: bytes, picture: Picture) -> None:
