@@ -79,6 +79,15 @@ def test_a_pass_without_chroma_leaves_the_other_planes_as_they_were():
     assert np.abs(result[1:] - both[1:]).max() > 0.01
 
 
+def test_a_pilot_guides_as_an_earlier_pass_would():
+    planes = np.random.default_rng(5).normal(size=(3, 40, 45)) + 4 * np.sin(np.arange(45) / 3)
+    step = Pass(6, 2, 16, 16, 16, 1.0)  # at this stride, every pass has the same grid
+    pilot = denoise_planes(planes, [step])
+    guided = denoise_planes(planes, [step], pilot=pilot)
+    np.testing.assert_allclose(guided, denoise_planes(planes, [step, step]), atol=1e-5)
+    assert np.abs(guided - pilot).max() > 0.01
+
+
 def test_a_processor_with_narrow_vectors_gives_the_same_picture(tmp_path):
     planes = np.random.default_rng(4).normal(size=(3, 60, 75)) + 4 * np.sin(np.arange(75) / 3)
     steps = [Pass(12, 12, 12, 48, 16, 1.0, 1), Pass(5, 5, 24, 32, 32, 1.5, 1)]

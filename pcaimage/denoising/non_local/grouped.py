@@ -9,10 +9,8 @@ from pcaimage.denoising.noise import curve
 from pcaimage.denoising.noise.found import Noise
 from pcaimage.denoising.noise.spikes import without_dark_spikes
 from pcaimage.denoising.noise.white import unclip
-from pcaimage.denoising.non_local import efforts
 from pcaimage.denoising.non_local.passes import blur
-from pcaimage.denoising.non_local.polish import PLANES, correction
-from pcaimage.denoising.non_local.scales import denoise_scales
+from pcaimage.denoising.non_local.plans import run_plan
 from pcaimage.denoising.tiles import filter_tiles
 from pcaimage.picture.model import Picture
 
@@ -66,19 +64,8 @@ def filter_planes(
     noise: Noise, effort: str, noisy: np.ndarray, spread: np.ndarray | None = None
 ) -> np.ndarray:
     """The estimate of (planes, H, W), whose noise is 1, or `spread` (H, W)."""
-    plan = (efforts.WHITE if noise.white else efforts.CORRELATED)[effort]
     planes = without_dark_spikes(noisy) if noise.dark_spikes else noisy
-    scales = plan.scales
-    if not (noise.opponent and len(planes) == PLANES):  # any plane may hold fine detail
-        scales = tuple(tuple(step._replace(chroma=True) for step in each) for each in scales)
-    estimate = denoise_scales(planes, scales, plan.trust, spread)
-    if plan.polishings:
-        model = "white" if noise.white else "correlated"
-        step = PLANES if noise.opponent else 1
-        for first in range(0, len(planes), step):
-            part = slice(first, first + step)
-            change = correction(planes[part], estimate[part], model, plan.polishings, spread)
-            estimate[part] += change * plan.polish
+    estimate = run_plan(noise, effort, planes, spread)
     if noise.white and noise.centre is None:
         light.keep_points(planes, estimate, spread)
     return estimate

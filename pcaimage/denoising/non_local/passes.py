@@ -45,10 +45,10 @@ class Pass(NamedTuple):
 class _Part:
     """Planes that share their components, as arrays (planes, height, pitch)."""
 
-    def __init__(self, noisy: np.ndarray) -> None:
+    def __init__(self, noisy: np.ndarray, pilot: np.ndarray | None) -> None:
         self.noisy = noisy
         self.current = noisy  # the picture with the noise that has been handed on
-        self.estimate = noisy
+        self.estimate = noisy if pilot is None else _with_margins(pilot)
         self.spare, self.handed = aligned_zeros((2, *noisy.shape), np.float32)
 
     @property
@@ -74,15 +74,22 @@ class _Tile:
 
 
 def denoise_planes(
-    planes: np.ndarray, passes: Sequence[Pass], level: np.ndarray | None = None
+    planes: np.ndarray,
+    passes: Sequence[Pass],
+    level: np.ndarray | None = None,
+    pilot: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Denoise (planes, H, W), strongest plane first. `level` (H, W) scales the noise locally."""
+    """Denoise (planes, H, W), strongest plane first. `level` (H, W) scales the noise locally.
+
+    A `pilot` is an earlier estimate, which guides the first pass.
+    """
     count, height, width = planes.shape
     noisy = _with_margins(planes)
     level = None if level is None else _with_margins(level[None])[0]
     tile = _Tile(noisy.shape[1:], max(width, _SMALLEST_SIDE), level)
     # The first plane has much more detail than the rest, which gain by sharing their components.
-    parts = [_Part(noisy[:1]), *(_Part(noisy[first : first + 2]) for first in range(1, count, 2))]
+    spans = [slice(1), *(slice(first, first + 2) for first in range(1, count, 2))]
+    parts = [_Part(noisy[span], None if pilot is None else pilot[span]) for span in spans]
     for number, step in enumerate(passes):
         if step.regroup:
             guides = [plane for part in parts[:2] for plane in part.guide]
