@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from pcaimage import parallel
-from tests.vectors.make import FOLDER, page_hashes
+from pcaimage.codec.bitstream import container
+from pcaimage.codec.bitstream.promises import KINDS
+from tests.vectors.make import DESCRIBED, FOLDER, LABELS, page_hashes
 
 HASHES = json.loads((FOLDER / "hashes.json").read_text())
 
@@ -19,6 +21,17 @@ HASHES = json.loads((FOLDER / "hashes.json").read_text())
 def test_vector_decodes_to_its_hashes(name, threads):
     with parallel.using(threads=threads):
         assert page_hashes((FOLDER / f"{name}.pcai").read_bytes()) == HASHES[name]
+
+
+def test_the_vectors_hold_every_record_and_promise_of_format_2():
+    def headers(name):
+        return [page.header for page in container.each_page((FOLDER / f"{name}.pcai").read_bytes())]
+
+    assert [header.metadata for header in headers("2-records")] == [DESCRIBED, LABELS]
+    assert headers("2-stack")[129].metadata.stack == ("TCZYX", (13, 0, 10, 0, 0))
+    promises = {header.promise for name in HASHES for header in headers(name)} - {None}
+    assert {promise.kind for promise in promises} == {*KINDS}
+    assert promises >= {("max_error", 3), ("rmse", 9), ("psnr", 30), ("size", 200), ("k", 8)}
 
 
 def test_vectors_decode_alike_without_this_processors_instructions(tmp_path):

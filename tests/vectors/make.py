@@ -13,10 +13,24 @@ from pcaimage.codec.decoding.decoder import decode
 from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
 from pcaimage.picture.intake import as_pages
-from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.metadata import Cut, Metadata
 from pcaimage.picture.model import Picture
 
 FOLDER = Path(__file__).parent
+DESCRIBED = Metadata(
+    "bands",
+    wavelengths=(450.5, 550.0, 650.0),
+    wavelength_unit="µm",
+    band_names=("blue", "green", ""),
+    bad_bands=(2,),
+    scaling=(0.25, -3.0),
+    sample_roles="...",
+    home_suffix=".hdr",
+    headers=(("ENVI", b"ENVI\nsensor type = x\n"), ("unknown", b"\0\1")),
+    cut=Cut(300, 2, 4, "TYXS", (4, 0, 0, 0)),
+    is_planar=True,
+)
+LABELS = Metadata("grey", is_verbatim=True)
 
 
 def page_hashes(data):
@@ -65,6 +79,8 @@ def vectors():
         ),
         "types": ([*types, eye.astype(np.int64) << 50, eye[:1, :1]], Settings(quality=20)),
         **format_2(photo, cube, terrain),
+        **rare_corrections(photo[90:106, 185:209, 1]),
+        **promises_and_records(photo[90:102, 185:201]),
     }
 
 
@@ -100,6 +116,52 @@ def format_2(photo, cube, terrain):
         "2-group-lossless": (as_pages(movie, "TYX"), Settings()),
         "2-group-rmse": (as_pages(movie, "TYX"), Settings(rmse=9)),
         "2-group-palette": (animation, Settings()),
+    }
+
+
+def rare_corrections(grey):
+    rng = np.random.default_rng(3)
+    photons = rng.poisson(grey / 100) * rng.gamma(4, 3, grey.shape) + rng.integers(3, 5, grey.shape)
+    photons[9, 9] = 900
+    field = (grey - 100.0 + rng.normal(0, 3, grey.shape)).astype(np.float32)
+    field[5, 5] = np.nan
+    blocks = np.kron(rng.integers(4000, size=(4, 6)), np.ones((4, 4))).astype("u2")
+    signed = np.where(grey > 110, np.abs(field), np.float32(-0.0))
+    coarse = (np.exp(field / 2).view("u4") & 0xFFFFF000).view("f4")
+    timed = Metadata(duration=40.0)
+    frames = [Picture(field * gain, np.float32(grey > 60 * gain), timed) for gain in (1, 2, 3)]
+    moved = np.where(grey > 110, blocks[::-1], blocks)
+    tall = np.resize(grey[:, :2] // 32, (1030, 2))
+    return {
+        "2-photons": ([photons.astype("u2"), (photons * 60).astype("u2")], Settings()),
+        "2-repeats": ([blocks + (grey > 110) * grey], Settings(max_error=2)),
+        "2-scales-on-planes": (
+            [field, np.exp(field / 3), grey / np.float32(255), grey, np.float16(field)],
+            Settings(k=2, patch=2, lossless=True),
+        ),
+        "2-negative-zero": ([signed, -signed], Settings(max_error=1)),
+        "2-negative-zero-planes": ([signed, -signed], Settings(psnr=25)),
+        "2-corrected-tiles": ([tall.T, tall], Settings(k=1, method="rows", max_error=1)),
+        "2-predicted-tiles": ([tall.T.astype("i2")], Settings()),
+        "2-repeats-exact": (
+            [np.dstack([blocks + (grey > 110) * grey, blocks.T.reshape(grey.shape)]), coarse],
+            Settings(),
+        ),
+        "2-group-repeats": (as_pages(np.stack([blocks, moved]), "TYX"), Settings()),
+        "2-group-stretched": (frames, Settings(quality=30)),
+    }
+
+
+def promises_and_records(eye):
+    """Records 13 to 24, and the promises that no other vector makes."""
+    cube = eye.astype(np.int16) * 9
+    labels = Picture(cube[..., 0] // 300, metadata=LABELS)
+    stack = np.resize(eye[:2, :3, :2], (13, 2, 10, 2, 3)) + np.arange(10, dtype="u1")[:, None, None]
+    return {
+        "2-records": ([Picture(cube, metadata=DESCRIBED), labels], Settings(max_error=2)),
+        "2-stack": (as_pages(stack, "TCZYX"), Settings()),
+        "2-promise-psnr": ([eye], Settings(psnr=30)),
+        "2-promise-size": ([cube], Settings(size=200)),
     }
 
 

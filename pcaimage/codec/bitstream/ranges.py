@@ -31,7 +31,10 @@ class Ranges(NamedTuple):
 
     def limit(self, values: np.ndarray) -> np.ndarray:
         """For values of shape (H, W, C)."""
-        return np.minimum(np.maximum(values, self.lows), self.highs)
+        limited = np.minimum(np.maximum(values, self.lows), self.highs)
+        if limited.dtype.kind == "f":
+            limited += 0  # processors differ on which of 0.0 and -0.0 is the larger
+        return limited
 
     def narrowed(self, most: float) -> "Ranges":
         """With each end moved inwards by at most `most`, to a round number that takes few bytes."""

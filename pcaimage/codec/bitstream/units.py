@@ -131,7 +131,7 @@ class Stretch:
         with np.errstate(over="ignore"):
             above = units * self._units
             if lows.dtype.kind == "f":
-                return np.minimum(lows + above, highs)
+                return self.ranges.limit(lows + above)
         whole = np.minimum(np.rint(above), LARGEST_OFFSET).astype(np.uint64)
         return np.minimum(whole, distances(highs, lows)).astype(lows.dtype) + lows
 

@@ -24,9 +24,14 @@ from pcaimage.codec.corrections.kernels.state import (
     Band,
     Coder,
 )
-from pcaimage.codec.corrections.kernels.syntax import code_repeat, code_steps
+from pcaimage.codec.corrections.kernels.syntax import (
+    code_height,
+    code_repeat,
+    code_steps,
+    is_near_floor,
+)
 from pcaimage.codec.corrections.kernels.vectors import at, clamped, lanes_of, within
-from pcaimage.compiled.jit import kernel, routine, spliced
+from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.scalars import i64, u64
 from pcaimage.compiled.simd import LANES, Vector, convert, load, maximum, splat, store
 
@@ -49,7 +54,7 @@ def _in_steps(words: int, per_step: int) -> int:
     return (words * per_step + (1 << 31)) >> 32
 
 
-@spliced
+@routine(inline=True)
 def _prepare_row(
     coder: Coder,
     band: Band,
@@ -86,7 +91,7 @@ def _prepare_row(
         store(work, SLOPE * across + x, slope)
 
 
-@spliced
+@routine(inline=True)
 def _code_row(
     coder: Coder,
     band: Band,
@@ -177,7 +182,11 @@ def _code_row(
                 steps = count if steps > 0 else -count
         hint = hint * (2 * REACH + 1) + within(hint_west, -REACH, REACH) + REACH
         hint = hint * (2 * REACH + 1) + within(hint_north, -REACH, REACH) + REACH
-        steps = code_steps(coder, stream, scale, fraction, hint, room, steps)
+        height = refined - (least << FRACTION_BITS)
+        if not tolerance and is_near_floor(scale, height):
+            steps = code_height(coder, stream, scale, height, steps + room[0]) - room[0]
+        else:
+            steps = code_steps(coder, stream, scale, fraction, hint, room, steps)
         steps = within(steps, -MOST_STEPS, MOST_STEPS)
 
         value = within(centre + steps * step, least, most)

@@ -30,18 +30,24 @@ LEAST_OCTAVE = -4  # a mean error of 1/256 step
 SHIFTED_OCTAVE = 6  # from a mean error of 4 steps on, low bits are sent as they are
 PLAIN_CLASSES = (SHIFTED_OCTAVE - LEAST_OCTAVE) << CLASS_BITS
 FRACTIONS = 8  # classes of a prediction's distance from a whole word
-ERROR_ROWS = PLAIN_CLASSES * FRACTIONS + (1 << CLASS_BITS)
+# A word near the lowest is coded as its height above that, in ranges that widen as they rise.
+HEIGHT_ROWS = PLAIN_CLASSES * FRACTIONS + (1 << CLASS_BITS)
+HEIGHT_CLASSES = 18 << CLASS_BITS
+SHIFTED_HEIGHT = 5  # the octave of the guess beyond which all the ranges widen with it
+REPEAT_ROWS = HEIGHT_ROWS + HEIGHT_CLASSES
 
 NO_REPEAT, CANDIDATES = 0, 5
 PATTERNS = 1 << 8
-SET_ROWS = ERROR_ROWS + PATTERNS * (1 + CANDIDATES)
+SET_ROWS = REPEAT_ROWS + PATTERNS * (1 + CANDIDATES)
 # Then come rows for hints: where two neighbours point, and which did so rightly in the last band.
 REACH = 3
 FIRST_BAND = 4  # stands for the hits of a band that does not exist
 HINTS = (FIRST_BAND + 1) * (2 * REACH + 1) ** 2
 END_ROWS = SET_ROWS + HINTS * (PLAIN_CLASSES >> CLASS_BITS)
 ENDS = 2 * MIDDLE + 1
-ROWS = END_ROWS + (ENDS << CLASS_BITS)
+SPREAD_ROWS = END_ROWS + (ENDS << CLASS_BITS)
+SPREADS = 6  # classes of a guessed height over its likely error, two to the octave
+ROWS = SPREAD_ROWS + HEIGHT_CLASSES // 2 * SPREADS
 
 CODER = record_type(
     ("odds", np.int32, (ROWS, SYMBOLS)),  # cumulative, each less its symbol's number plus 1
@@ -91,7 +97,7 @@ def new_coder() -> np.ndarray:
 def _first_odds() -> np.ndarray:
     """Errors start as Student's t, and repeats as even odds."""
     weights = np.zeros((SET_ROWS, SYMBOLS), np.int64)
-    rows = np.arange(ERROR_ROWS)
+    rows = np.arange(HEIGHT_ROWS)
     is_plain = rows < PLAIN_CLASSES * FRACTIONS
     classes = np.where(is_plain, rows // FRACTIONS, rows - PLAIN_CLASSES * (FRACTIONS - 1) - 4)
     scales = ((9 + 2 * (classes & 3)) << (classes >> 2))[:, None]  # in 2048ths of a step
@@ -99,8 +105,19 @@ def _first_odds() -> np.ndarray:
     centres = np.where(is_plain, 256 * (rows % FRACTIONS) - 896, 0)[:, None]
     distances = 2048 * (np.arange(ESCAPE) - MIDDLE) - centres
     bell = (10 * scales**2 << 15) // (10 * scales**2 + distances**2)
-    weights[:ERROR_ROWS, :ESCAPE] = bell**4 >> 30
-    weights[:ERROR_ROWS, ESCAPE] = 4 * weights[:ERROR_ROWS, 0]
-    weights[ERROR_ROWS:, : 1 + CANDIDATES] = 1
+    weights[:HEIGHT_ROWS, :ESCAPE] = bell**4 >> 30
+    weights[:HEIGHT_ROWS, ESCAPE] = 4 * weights[:HEIGHT_ROWS, 0]
+    weights[HEIGHT_ROWS:REPEAT_ROWS] = _height_weights()
+    weights[REPEAT_ROWS:, : 1 + CANDIDATES] = 1
     sums = weights.cumsum(axis=1)
     return sums * (CERTAIN - SYMBOLS) // sums[:, -1:]
+
+
+def _height_weights() -> np.ndarray:
+    """A wide bell a little below the guess, times the width of each symbol's range."""
+    classes, symbols = np.arange(HEIGHT_CLASSES)[:, None], np.arange(SYMBOLS)
+    extras = np.maximum((symbols >> 2) - 1, 0)
+    middles = (8 * (symbols - 4 * extras) + 4) << extras  # in 8ths, as the guesses are
+    guesses = ((9 + 2 * (classes & 3)) << np.minimum(classes >> 2, SHIFTED_HEIGHT)) - 4
+    bell = (3 * guesses**2 << 15) // (3 * guesses**2 + (middles - 3 * guesses // 4) ** 2)
+    return (bell**4 >> 36) << extras

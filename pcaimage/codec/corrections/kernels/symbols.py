@@ -7,9 +7,9 @@ import numpy as np
 
 from pcaimage.codec.corrections.kernels.state import (
     CERTAIN,
-    ERROR_ROWS,
     LEAST_STATE,
     ODDS_BITS,
+    REPEAT_ROWS,
     RUN,
     SYMBOLS,
     Coder,
@@ -111,7 +111,7 @@ def code_symbol(coder: Coder, stream: np.ndarray, row: int, other: int, symbol: 
     store(coder.ends, 1 + LANES, high)
     start = coder.ends[u64(symbol)]
     _advance(coder, stream, start, coder.ends[u64(symbol + 1)] - start)
-    _learn(coder, row, symbol, ERROR_TRUST if row < ERROR_ROWS else REPEAT_TRUST)
+    _learn(coder, row, symbol, ERROR_TRUST if row < REPEAT_ROWS else REPEAT_TRUST)
     if other != row:
         _learn(coder, other, symbol, HINT_TRUST)
     return symbol

@@ -1,4 +1,4 @@
-"""What the stream says of a sample: that it repeats a neighbour, or its distance from a guess."""
+"""What the stream says of a sample: that it repeats a neighbour, its height, or its error."""
 
 import numpy as np
 
@@ -7,9 +7,10 @@ from pcaimage.codec.corrections.kernels.state import (
     CLASS_BITS,
     END_ROWS,
     ENDS,
-    ERROR_ROWS,
     ESCAPE,
+    FRACTION_BITS,
     FRACTIONS,
+    HEIGHT_ROWS,
     HINTS,
     LEAST_OCTAVE,
     LOG_BITS,
@@ -17,17 +18,23 @@ from pcaimage.codec.corrections.kernels.state import (
     NO_REPEAT,
     PATTERNS,
     PLAIN_CLASSES,
+    REPEAT_ROWS,
     SET_ROWS,
+    SHIFTED_HEIGHT,
     SHIFTED_OCTAVE,
+    SPREAD_ROWS,
+    SPREADS,
     Band,
     Coder,
 )
 from pcaimage.codec.corrections.kernels.symbols import code_bits, code_symbol, code_wide
-from pcaimage.codec.corrections.kernels.vectors import at
+from pcaimage.codec.corrections.kernels.vectors import at, bit_length, within
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64, u64
 
 LONGEST_ESCAPE = 28  # bits
+NOISY_SCALE = 3 << LOG_BITS  # a mean error of half a word
+FLOOR_REACH = 6  # in mean errors, rounded down to a power of two
 
 
 @routine()
@@ -56,7 +63,7 @@ def code_repeat(
         for number in range(CANDIDATES if is_flat or not coder.tolerance else 0, 0, -1):
             if abs(at(planes, sources[number]) - value) <= coder.tolerance:
                 outcome = number
-    row = ERROR_ROWS + last * PATTERNS + pattern
+    row = REPEAT_ROWS + last * PATTERNS + pattern
     outcome = code_symbol(coder, stream, row, row, outcome)
     if outcome > CANDIDATES:
         coder.damaged, outcome = True, NO_REPEAT
@@ -72,6 +79,33 @@ def _code_escape(coder: Coder, stream: np.ndarray, value: int) -> int:
         length += 1
     folded = code_wide(coder, stream, length, folded) | 1 << length
     return ((folded >> 1) + MIDDLE) * (1 - 2 * (folded & 1))
+
+
+@routine(inline=True)
+def is_near_floor(scale: int, guess: int) -> bool:
+    """Whether noise reaches from the guess, in 16ths above the lowest word, down to that word."""
+    return scale >= NOISY_SCALE and guess >> (scale >> LOG_BITS) < FLOOR_REACH
+
+
+@routine()
+def code_height(coder: Coder, stream: np.ndarray, scale: int, guess: int, height: int) -> int:
+    """Code a word itself. Where photons are few, a dark level stays put while the guess moves."""
+    raised = guess + (1 << FRACTION_BITS)
+    octave = bit_length(raised) - 1
+    logarithm = ((octave - 1) << LOG_BITS) + (raised << LOG_BITS >> octave)
+    kind = (logarithm >> (LOG_BITS - CLASS_BITS)) - (FRACTION_BITS << CLASS_BITS)
+    spread = within((logarithm - scale) >> (LOG_BITS - 1), 0, SPREADS - 1)
+    rows = HEIGHT_ROWS + kind, SPREAD_ROWS + (kind >> 1) * SPREADS + spread
+    shift = max((kind >> CLASS_BITS) - SHIFTED_HEIGHT, 0)
+    high = height >> shift
+    extra = max(bit_length(high) - 3, 0)  # from 8 on, four symbols share each octave
+    symbol = code_symbol(coder, stream, rows[0], rows[1], min(4 * extra + (high >> extra), ESCAPE))
+    if symbol == ESCAPE:
+        high = _code_escape(coder, stream, high)
+    else:
+        extra = max((symbol >> 2) - 1, 0)
+        high, shift = symbol - 4 * extra, shift + extra
+    return (high << shift) + code_wide(coder, stream, shift, height)
 
 
 @routine(inline=True)
