@@ -53,7 +53,7 @@ def test_a_header_over_the_limits_is_refused():
 
 
 def test_mutations_behind_repaired_checksums_decode_or_are_refused():
-    outcomes = fuzz.run(fuzz.seed_pages(VECTORS), np.random.default_rng(1), 1500)
+    outcomes = fuzz.run(fuzz.seed_groups(VECTORS), np.random.default_rng(1), 1500)
     assert min(outcomes["decoded"], outcomes["refused"]) > 100
 
 
@@ -77,3 +77,15 @@ def test_a_refused_tile_is_freed_without_the_garbage_collector(data):
         assert not any(type(held) is TileReader for held in gc.get_objects())
     finally:
         gc.enable()
+
+
+def test_a_long_book_of_format_1_is_not_refused_for_its_total():
+    def book(tile_bytes, version):
+        header = Header((7000, 5000), "bool", False, Metadata(), "palette")
+        pages = [container.page_bytes(header, [bytes(tile_bytes)])] * 1000
+        return container.file_bytes(pages, version)
+
+    container.check_total(book(4000, 1))
+    for refused in book(40, 1), book(4000, 2):
+        with pytest.raises(LimitError, match="total="):
+            container.check_total(refused)

@@ -95,3 +95,12 @@ def test_a_member_must_fit_its_group(movie, change):
     )
     with pytest.raises(DamagedFileError, match="group"):
         decompress(container.file_bytes(pages), page=1)
+
+
+def test_a_group_must_have_all_its_members(movie):
+    leader = container.read_page(compress(movie[:3], axes="TYX"), 0)
+    loose = replace(leader.header, metadata=Metadata())
+    page = container.page_bytes(loose, [bytes(leader.tile(0))])
+    for count in 1, 3:
+        with pytest.raises(DamagedFileError, match="group"):
+            decompress(container.file_bytes([page] * count))

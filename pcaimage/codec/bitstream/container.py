@@ -20,6 +20,7 @@ from pcaimage.errors import DamagedFileError, SettingError
 
 MAGIC = b"PCAI"
 VERSION = 2  # the newest; a file states the oldest that holds all it has
+MOST_REAL_RATIO = 10_000  # of decoded bytes to a file's; 1-bit text at 600 dpi has about 1,000
 OFFSET = struct.Struct("<Q")
 
 
@@ -136,9 +137,23 @@ def check_total(data: Any, region: Sequence[int] | None = None, page: int | None
     head, total = read_head(data), 0
     if page is None and region is None:
         _check_size(head)
-    for stored in each_page(head) if page is None else [read_page(head, page)]:
+    # Format 1 had no such limit, and its real files must open unless the caller lowers it.
+    is_exempt = head.version == 1 and limits.current().total >= limits.Limits().total
+    for stored in _in_groups(head) if page is None else [read_page(head, page)]:
         total += decoded_bytes(stored.header, region)
-        limits.check_total(total)
+        if not is_exempt or total > MOST_REAL_RATIO * len(head.data):
+            limits.check_total(total)
+
+
+def _in_groups(head: Head) -> Iterator[Page]:
+    """Each page. A group without its members would cost more to decode than its pages show."""
+    first = end = 0
+    for page in each_page(head):
+        if page.number == end:
+            first, end = end, end + page.header.frames
+        fits = page.header.place == page.number - first and end <= head.pages
+        require(fits, f"page {page.number + 1} does not fit its group")
+        yield page
 
 
 def decoded_bytes(header: Header, region: Sequence[int] | None = None) -> int:
