@@ -12,6 +12,7 @@ from zarr.core.buffer import Buffer, NDBuffer
 
 from pcaimage.api.coded_arrays import compress, decompress
 from pcaimage.codec.bitstream import container
+from pcaimage.codec.bitstream.tiling import ALIGNMENT, LARGEST_SIDE
 from pcaimage.codec.settings import Settings
 from pcaimage.errors import DamagedFileError, SettingError
 from pcaimage.picture.axes import Stack, checked_axes
@@ -20,6 +21,7 @@ from pcaimage.picture.model import check_array
 NAME = "pcaimage"
 _KEYWORDS = ("axes", *(field.name for field in fields(Settings)))
 _MOST_COLOURS = 4
+_FEWEST_PIXELS = 256  # in a frame that is worth a page of its own
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,14 @@ class PcaimageCodec(ArrayBytesCodec):
 
 
 def _as_stack(array: np.ndarray) -> tuple[np.ndarray, str]:
-    array = np.atleast_2d(array)
+    if array.ndim < 2:  # one long row would be cut into many small tiles
+        widths = np.arange(1, LARGEST_SIDE + 1)
+        width = widths[array.size % widths == 0][-1]
+        return array.reshape(-1, width if width >= ALIGNMENT else array.size), "YX"
     page = "YXS" if array.ndim > 2 and array.shape[-1] <= _MOST_COLOURS else "YX"
     frames = array.reshape(-1, *array.shape[-len(page) :])
+    if len(frames) > _FEWEST_PIXELS > math.prod(frames.shape[1:3]):  # a long series of a few places
+        return frames.reshape(len(frames), -1, *frames.shape[3:]), page
     return (frames, "T" + page) if len(frames) > 1 else (frames[0], page)
 
 

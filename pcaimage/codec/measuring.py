@@ -29,7 +29,7 @@ class _PageFigures(NamedTuple):
     pixels: int
     samples: int
     raw_bytes: int
-    peak: float
+    peak: float  # in the data's own units
     is_cube: bool
     fidelity: metrics.Fidelity = metrics.Fidelity(math.inf, 0, math.inf)
     ssim: float = 1.0
@@ -89,6 +89,7 @@ def _measure_page(
     height, width, channels = np.atleast_3d(original.pixels).shape
     # The decoded page knows of a nodata value that was declared for it.
     original, extent = Picture(original.pixels, original.alpha, decoded.metadata), report.extent
+    peak = extent.peak(data_range) if extent else metrics.peak_of(original, data_range)
     figures = _PageFigures(
         report=report,
         pixels=height * width,
@@ -98,13 +99,13 @@ def _measure_page(
             for plane in (original.pixels, original.alpha)
             if plane is not None
         ),
-        peak=extent.peak(data_range) if extent else metrics.peak_of(original, data_range),
+        peak=peak * original.metadata.unit,
         is_cube=channels > 4 or (channels > 1 and original.metadata.colour == "bands"),
     )
     if extent is None:
         _check_exact(original.pixels, decoded.pixels)
         return figures
-    pair = original.pixels, decoded.pixels, figures.peak, partial(extent.unused, original)
+    pair = original.pixels, decoded.pixels, peak, partial(extent.unused, original)
     errors = []
     for rows in strips(original.pixels, decoded.pixels):
         found = np.atleast_3d(distances(original.pixels[rows], decoded.pixels[rows]))

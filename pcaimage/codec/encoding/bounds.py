@@ -7,7 +7,7 @@ import numpy as np
 
 from pcaimage.codec.bitstream.promises import Promise
 from pcaimage.codec.encoding import rate
-from pcaimage.codec.encoding.defaults import has_few_values
+from pcaimage.codec.encoding.exactness import fewest_exact_bytes
 from pcaimage.codec.encoding.extents import Extent
 from pcaimage.codec.encoding.groups import Group
 from pcaimage.codec.encoding.pages import PageEncoder
@@ -40,7 +40,7 @@ def within_bound(group: Group, bound: float, promise: Promise | None) -> Trial:
         elif _pays(encoder, step, unit):
             encoder.effort = "rough"
             trials = [encoder.encode(step, measure=True)]
-            if not has_few_values(group.frames[0]):
+            if len(trials[0]) < fewest_exact_bytes(group):
                 return trials[0]
     return min([predicted(group, bound, promise, extent), *trials], key=len)
 

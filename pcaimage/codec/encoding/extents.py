@@ -22,11 +22,18 @@ class Extent:
     has_strays: bool = False
     hides: bool = False  # whether colour under alpha 0 is dropped
     stretches: np.ndarray | None = None  # each band's span from its 1st to its 99th percentile
+    unit: float = 1.0  # of the data, between two stored values
+    bad_bands: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, picture: Picture, hides: bool, stretched: bool = False) -> "Extent":
         nothing = np.zeros(picture.bands, picture.pixels.dtype)
-        extent = cls(Ranges(nothing, nothing), hides=hides and picture.alpha is not None)
+        extent = cls(
+            Ranges(nothing, nothing),
+            hides=hides and picture.alpha is not None,
+            unit=picture.metadata.unit,
+            bad_bands=picture.metadata.bad_bands,
+        )
         fence = None
         if stretched:
             columns = np.array([_stretch(band) for band in extent._sample(picture).T]).T
@@ -66,7 +73,9 @@ class Extent:
         """As `metrics.peak_of`, but of the values that are coded."""
         lows, highs = self.ranges
         if data_range is not None or lows.itemsize == 1:
-            return float(data_range or 255)
+            return data_range / self.unit if data_range else 255.0
+        if 0 < len({*self.bad_bands}) < len(lows):
+            lows, highs = (np.delete(ends, self.bad_bands) for ends in self.ranges)
         return float(highs.max()) - float(lows.min()) or abs(float(highs.max())) or 1.0
 
     def _sample(self, picture: Picture) -> np.ndarray:

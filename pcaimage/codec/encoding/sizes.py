@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from pcaimage.codec.encoding import rate
-from pcaimage.codec.encoding.defaults import has_few_values
+from pcaimage.codec.encoding.exactness import fewest_exact_bytes
 from pcaimage.codec.encoding.groups import Group, grouped
 from pcaimage.codec.encoding.pages import PageEncoder
 from pcaimage.codec.encoding.predicted import exactly
@@ -19,7 +19,6 @@ from pcaimage.errors import SettingError
 from pcaimage.picture.model import Picture
 
 SIZE_WINDOW = 0.97
-LEAST_LOSSLESS_BITS = 1.5  # for each value: with fewer, only a picture of few values fits
 # The size is first sought at fast effort. At the same step, more effort gives this share of it.
 SIZE_OVER_FAST = {"default": 0.972, "best": 0.971}
 
@@ -30,9 +29,8 @@ def fit_size(pages: Iterator[Picture], settings: Settings, size: int) -> list[Tr
     if len(groups) < len(pictures):
         joined = spooled(Group(group.frames, settings).picture for group in groups)
         groups = [group.holding(picture) for group, picture in zip(groups, joined, strict=True)]
-    is_roomy = 8 * size >= LEAST_LOSSLESS_BITS * sum(page.pixels.size for page in pictures)
     is_free = not settings.fixes_components and settings.method is None
-    if is_free and (is_roomy or all(map(has_few_values, pictures))):
+    if is_free and size >= sum(map(fewest_exact_bytes, groups)):
         whole = [*map(exactly, groups)]
         if len(as_file(whole).data) <= size:
             return whole

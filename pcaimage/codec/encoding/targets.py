@@ -8,12 +8,12 @@ import numpy as np
 
 from pcaimage.codec.bitstream.promises import Promise
 from pcaimage.codec.encoding import bounds, rate, visual
-from pcaimage.codec.encoding.defaults import has_few_values
+from pcaimage.codec.encoding.defaults import with_nodata
+from pcaimage.codec.encoding.exactness import exact_within
 from pcaimage.codec.encoding.groups import Group
 from pcaimage.codec.encoding.pages import PageEncoder
-from pcaimage.codec.encoding.predicted import exactly
 from pcaimage.codec.encoding.source import Source
-from pcaimage.codec.encoding.trials import Trial
+from pcaimage.codec.encoding.trials import Trial, as_file
 from pcaimage.codec.settings import DEFAULT_QUALITY, Settings
 from pcaimage.errors import PictureError, SettingError
 from pcaimage.pca.rules import count_for_share
@@ -27,12 +27,19 @@ RANK_LOSS, LEAST_LOSS, PROMISED_LOSS = 0.42, 0.03, 0.49
 ROUNDED_PSNR = 50.02
 TOP_QUALITY_PSNR = 50.0
 FEW_WRONG = 30  # samples
-NEARLY_EXACT = 0.15  # a mean square error of whole numbers, below which none at all may cost less
 # A target is first sought at fast effort. At the same step, more effort gives this share of it.
 ERROR_OVER_FAST = {"default": 0.949, "best": 0.942}
 
 
 def encode_group(group: Group) -> Trial:
+    trial, settings = _as_asked(group), group.settings
+    is_settled = settings.fixes_components or settings.method or settings.is_bounded
+    if is_settled or trial.headers[0].lossless:
+        return trial
+    return exact_within(group, len(trial)) or trial
+
+
+def _as_asked(group: Group) -> Trial:
     settings = group.settings
     bound = _stored(settings.max_error or settings.rmse or 0, group.picture)
     if settings.is_bounded and not settings.fixes_components:
@@ -43,13 +50,7 @@ def encode_group(group: Group) -> Trial:
         if not (settings.is_bounded or settings.rmse):
             raise
         return bounds.within_bound(group, bound, settings.promise())
-    trial = meet(source, settings)
-    if settings.fixes_components or settings.method or trial.headers[0].lossless:
-        return trial
-    is_close = source.is_whole and trial.error * source.peak * source.peak < NEARLY_EXACT
-    if is_close or has_few_values(group.frames[0]):
-        return min(exactly(group), trial, key=len)
-    return trial
+    return meet(source, settings)
 
 
 def meet(source: Source, settings: Settings) -> Trial:
@@ -165,6 +166,14 @@ def _within_error(encoder: PageEncoder, allowed: float, floor: float, least: flo
         quick, share = encoder.at_fast_effort(), ERROR_OVER_FAST[encoder.effort]
         errors = rate.rehearsed(lambda step: share * attempt(quick, step)[0], steps, errors, wanted)
     return rate.seek(partial(attempt, encoder), steps, errors, wanted).result
+
+
+def lossless_bytes(picture: Picture, settings: Settings, size: int) -> int | None:
+    """The size of the picture's lossless file, if that is below `size`."""
+    group = Group([with_nodata(picture, settings.nodata)], Settings(lossless=True))
+    exact = exact_within(group, size)
+    found = len(as_file([exact]).data) if exact else size
+    return found if found < size else None
 
 
 def bytes_for_psnr(picture: Picture, decibels: float, data_range: float | None) -> float:
