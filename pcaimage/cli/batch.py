@@ -23,6 +23,8 @@ from pcaimage.cli.tally import Tally
 from pcaimage.files.catalogue import READ_SUFFIXES, written_with
 from pcaimage.files.sources import PIPE, opened
 
+Condense = Callable[[list[Record]], list[Record]]
+
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -48,8 +50,12 @@ class Batch:
         describe: Callable[[Record], str],
         side_endings: Sequence[str] = (),
         folder_suffixes: Collection[str] = READ_SUFFIXES,
+        condense: Condense = list,
     ) -> None:
-        """Run `work` on every input and print its records, each as `describe` words it."""
+        """Run `work` on every input and print its records, each as `describe` words it.
+
+        `condense` may join a file's records into fewer lines; `--json` has them all.
+        """
         naming = Naming(endings, side_endings, folder_suffixes)
         self._check_pipes(naming)
         with ExitStack() as stack:
@@ -58,9 +64,9 @@ class Batch:
             if plan.repeated and sys.stderr.isatty():  # someone is there to stop the run
                 console.print_notice(_already_there(plan.repeated))
             for outcome in plan.failures:
-                self._report(outcome, describe, tally)
+                self._report(outcome, describe, condense, tally)
             for outcome in stack.enter_context(self._outcomes(work, plan.jobs)):
-                self._report(outcome, describe, tally)
+                self._report(outcome, describe, condense, tally)
         if tally.files > 1 or tally.skipped or tally.ignored:
             console.print_line(tally.summary(), err=True)
         if tally.failed:
@@ -145,7 +151,9 @@ class Batch:
 
             yield counting(run_jobs(Task(work, threads), jobs, executor))
 
-    def _report(self, outcome: Outcome, describe: Callable[[Record], str], tally: Tally) -> None:
+    def _report(
+        self, outcome: Outcome, describe: Callable[[Record], str], condense: Condense, tally: Tally
+    ) -> None:
         name = "stdin" if outcome.job.name == PIPE else outcome.job.name
         tally.add(outcome)
         for notice in outcome.notices:
@@ -156,7 +164,7 @@ class Batch:
             with Path(outcome.records[0]["output"]).open("rb") as written:
                 shutil.copyfileobj(written, sys.stdout.buffer)
             sys.stdout.flush()
-        for record in outcome.records:
+        for record in outcome.records if self.as_json else condense(outcome.records):
             if self.as_json:
                 console.print_json(record)
             else:
