@@ -168,7 +168,6 @@ def analyze(
     from pcaimage.pca.layouts import Layout
     from pcaimage.picture.calibration import in_own_units
     from pcaimage.reports.analysis import sets, subjects
-    from pcaimage.reports.analysis.labels import warn_of_near_twins
 
     subject, source = image_table_or_path, reporting.path_of(image_table_or_path)
     ks = [checked("k", each) for each in reporting.listed(k)] or None
@@ -201,6 +200,8 @@ def analyze(
     repeated: dict[str, Any] = {"standardize": standardize, "noise_weighted": noise_weighted}
     cut = None
     if table:
+        from pcaimage.reports.analysis.labels import warn_of_near_twins
+
         kind, found = "table", _labelled_table(source or subject, labels, label_column, decimal)
         warn_of_near_twins(found.labels or [])
         analysis = subjects.analyze_table(found, ks, standardize, noise_weighted)

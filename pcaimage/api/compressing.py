@@ -12,7 +12,6 @@ from pcaimage import files
 from pcaimage.api.decompressing import Decompress
 from pcaimage.api.jobs import ANY_SUFFIX, Job
 from pcaimage.api.results import Result, Results, optional
-from pcaimage.codec.bitstream import container
 from pcaimage.codec.figures import Figures
 from pcaimage.codec.settings import Settings
 from pcaimage.errors import PictureError, SettingError
@@ -154,6 +153,8 @@ def _must_differ(
     existing: Path, pages: Callable[[], Iterable["Picture"]], count: int, settings: Settings
 ) -> bool:
     """Whether a file's header shows another picture or aim. Otherwise only the work can tell."""
+    from pcaimage.codec.bitstream import container
+
     try:
         head = container.read_head(content(existing))
         header = container.read_page(head, 0).header

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from pcaimage import files
 from pcaimage.api.jobs import ANY_SUFFIX, Job
 from pcaimage.api.results import Result, optional
-from pcaimage.codec.bitstream import container, wire
-from pcaimage.codec.bitstream.faults import Fault, Survey
+from pcaimage.codec.bitstream import wire
 from pcaimage.errors import DamagedFileError, SettingError
 from pcaimage.files import sources
 from pcaimage.files.catalogue import suffix_of_format
@@ -19,6 +18,7 @@ from pcaimage.files.sources import PathLike
 from pcaimage.wording import counted
 
 if TYPE_CHECKING:
+    from pcaimage.codec.bitstream.faults import Fault
     from pcaimage.picture.model import Picture
 
 
@@ -34,7 +34,7 @@ class Decompressed(Result):
     dtype: str
     pages: int
     bytes: int
-    faults: list[Fault] | None = optional()  # with `salvage`
+    faults: list["Fault"] | None = optional()  # with `salvage`
 
 
 def decompress_file(
@@ -97,6 +97,9 @@ class Decompress:
         self, data: bytes | mmap.mmap, job: Job, output_for: Callable[[str], Path]
     ) -> Decompressed:
         """Decode `data` into the file that `output_for` names, given a fitting suffix."""
+        from pcaimage.codec.bitstream import container
+        from pcaimage.codec.bitstream.faults import Survey
+
         survey = Survey(data) if self.salvage else None
         head = survey.head if survey else container.read_head(data)
         if self.page is not None and not 0 <= self.page < head.pages:

@@ -4,15 +4,18 @@ Placing panels by hand keeps pictures of any shape aligned, and spares matplotli
 """
 
 import io
+import struct
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
+import imagecodecs
 import numpy as np
 from matplotlib import colormaps, font_manager, style, ticker
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.image import BboxImage
 from matplotlib.patches import Rectangle
@@ -20,6 +23,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from PIL import Image
 
+from pcaimage.files.formats import png_chunks
 from pcaimage.picture.hushing import hushed
 from pcaimage.reports.palette import FAINT, INK, MUTED
 
@@ -30,6 +34,7 @@ GAP = 0.1
 THINNEST = 0.12  # a picture that would be thinner is stretched to this
 DPI = 150
 _LINE_LETTERS = 150
+_PNG_HEAD_BYTES, _METRES_PER_INCH = 33, 0.0254
 
 _FONT = "DejaVu Sans"  # ships with matplotlib, so the layout is the same everywhere
 _STYLE: dict[Any, Any] = {
@@ -190,12 +195,23 @@ class Drawing(NamedTuple):
         file = io.BytesIO()
         # Vector files are zoomed and printed, so their pictures get more pixels.
         dpi = DPI if suffix == ".png" else DPI * 3 // 2
-        options: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if suffix == ".png" else {}
         with _own_style():
-            self.figure(dpi).savefig(
-                file, format=suffix[1:], dpi=dpi, metadata=_UNDATED.get(suffix), **options
-            )
+            if suffix == ".png":
+                return _as_png(self.figure(dpi))
+            self.figure(dpi).savefig(file, format=suffix[1:], dpi=dpi, metadata=_UNDATED[suffix])
         return file.getvalue()
+
+
+def _as_png(figure: Figure) -> bytes:
+    """One fixed filter suits a chart, and takes half the time of matplotlib's search for one."""
+    canvas, file = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.draw()
+    coded = imagecodecs.png_encode(
+        np.asarray(canvas.buffer_rgba()), level=2, filter=imagecodecs.PNG.FILTER.UP
+    )
+    file.write(coded[:_PNG_HEAD_BYTES])
+    png_chunks.put(file, "pHYs", struct.pack(">IIB", *[round(DPI / _METRES_PER_INCH)] * 2, 1))
+    return file.getvalue() + coded[_PNG_HEAD_BYTES:]
 
 
 @contextmanager

@@ -99,9 +99,10 @@ def _count_for_looks(analysis: Analysis, peak: float) -> int | None:
     """The k at which nearly every sample comes back well; None if the fit stops short of it."""
     samples, length = analysis.matrix.shape
     chosen = np.random.default_rng(0).permutation(samples)[: max(_JUDGED_VALUES // length, 200)]
-    judged = analysis.matrix[np.sort(chosen)].astype(np.float64)
-    whole = np.square(judged - analysis.pca.mean_).sum(axis=1, keepdims=True)
-    left_out = whole - np.square(analysis.pca.scores(judged)).cumsum(axis=1)
-    errors = np.quantile(left_out, _SHARE_THAT_MUST_HOLD, axis=0) / length
-    too_few = int(np.count_nonzero(errors > peak**2 * 10 ** (-_GOOD_PSNR / 10)))
-    return too_few + 1 if too_few < len(errors) else None
+    judged = ((analysis.matrix[np.sort(chosen)] - analysis.pca.mean_) / peak).astype(np.float32)
+    scores = judged @ analysis.pca.components_.T.astype(np.float32)
+    wanted = np.einsum("ij,ij->i", judged, judged) - length * 10 ** (-_GOOD_PSNR / 10)
+    kept = np.square(scores, out=scores).cumsum(axis=1, out=scores)
+    too_few = np.count_nonzero(kept < wanted[:, None], axis=1)  # for each sample
+    enough = int(np.quantile(too_few, _SHARE_THAT_MUST_HOLD, method="higher")) + 1
+    return enough if enough <= scores.shape[1] else None

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +17,11 @@ from pcaimage.pca.tables import spans
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import STRIP_BYTES, new_pixels, release
 from pcaimage.reports.analysis.spectrum import LARGEST_EXACT_SIDE, Spectrum, decompose
-from pcaimage.reports.analysis.tables import Table
 from pcaimage.reports.display import describe
 from pcaimage.reports.text import is_number
+
+if TYPE_CHECKING:
+    from pcaimage.reports.analysis.tables import Table
 
 SHOWN_COMPONENTS = 24
 _NOISE_SAMPLES = 10_000
@@ -204,7 +207,7 @@ def _holding(analysis: Analysis, signals: int) -> int:
 
 
 def analyze_table(
-    table: Table, ks: list[int] | None, standardize: bool, noise_weighted: bool
+    table: "Table", ks: list[int] | None, standardize: bool, noise_weighted: bool
 ) -> Analysis:
     values, columns = table.values, table.columns
     samples, variables = values.shape
