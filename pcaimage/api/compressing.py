@@ -38,6 +38,7 @@ class Compressed(Figures, _Paths):
 
     preview: Path | None = optional()
     bytes_by_psnr: int | None = optional()  # an estimate, given where it is far below k's bytes
+    bytes_lossless: int | None = optional()  # given where it is below k's bytes
 
 
 @overload
@@ -139,12 +140,12 @@ class Compress:
             files.write_bytes(output, encoded.data, force=job.force)
             job.keep_time(output)
             preview = _preview(encoded.data, job, _preview_tag(settings)) if self.preview else None
-            hint = _bytes_by_psnr(next(iter(pages())), settings, figures) if count == 1 else None
+            hints = _smaller_ways(next(iter(pages())), settings, figures) if count == 1 else {}
             yield Compressed(
                 input=job.name,
                 output=output,
                 preview=preview,
-                bytes_by_psnr=hint,
+                **hints,
                 **asdict(figures),
             )
 
@@ -172,14 +173,18 @@ def _must_differ(
     return settings.k not in (None, header.promise.value) and header.variance_kept < _ALL_VARIANCE
 
 
-def _bytes_by_psnr(page: "Picture", settings: Settings, figures: Figures) -> int | None:
-    from pcaimage.codec.encoding.targets import bytes_for_psnr
+def _smaller_ways(page: "Picture", settings: Settings, figures: Figures) -> dict[str, Any]:
+    """The size that another setting would give, where it beats a fixed k."""
+    from pcaimage.codec.encoding.targets import bytes_for_psnr, lossless_bytes
 
-    is_by_k = settings.fixes_components and not settings.has_target
-    if not is_by_k or page.bands > 4 or not 0 < figures.psnr < 1000:
-        return None
+    if not settings.fixes_components or settings.has_target:
+        return {}
+    if exact := lossless_bytes(page, settings, figures.bytes):
+        return {"bytes_lossless": exact}
+    if page.bands > 4 or not 0 < figures.psnr < 1000:
+        return {}
     estimate = round(bytes_for_psnr(page, figures.psnr, settings.data_range))
-    return estimate if estimate < MUCH_SMALLER * figures.bytes else None
+    return {"bytes_by_psnr": estimate} if estimate < MUCH_SMALLER * figures.bytes else {}
 
 
 def _preview(data: bytes, job: Job, tag: str) -> Path:

@@ -102,6 +102,8 @@ def _describe(settings: Settings, record: Record) -> str:
     if estimate := record.get("bytes_by_psnr"):
         share = max(round(estimate / record["bytes"], 1), 0.1)
         parts.append(f"(--psnr {record['psnr']:.1f} would take about {share:.0%} of these bytes)")
+    if exact := record.get("bytes_lossless"):
+        parts.append(f"(--lossless without -k would take only {exact:,} bytes)")
     if "preview" in record:
         parts.append(f"preview {record['preview']}")
     return "  ".join(parts)

@@ -163,3 +163,10 @@ def test_a_k_line_hints_at_psnr_where_that_is_much_smaller(run, records, images)
     (by_psnr,) = records(f"compress {images / 'photo.png'} --psnr {by_k['psnr']} -o psnr.pcai")
     assert by_k["bytes_by_psnr"] == pytest.approx(by_psnr["bytes"], rel=0.3)
     assert "(--psnr " in run(f"compress {images / 'photo.png'} -k 20 -o k.pcai --force").stdout
+
+
+def test_a_k_that_costs_more_than_lossless_says_so(run, records, photo):
+    Image.fromarray(photo[:192, 128:320]).save("large.png")
+    (exact,) = records("compress large.png --lossless --effort fast -o exact.pcai")
+    line = run("compress large.png -k 150 --effort fast").stdout
+    assert f"--lossless without -k would take only {exact['bytes']:,} bytes" in line
