@@ -275,6 +275,17 @@ def test_type_beside_a_halftone_stays_sharp(colour, random):
     assert psnr(text[:, 32:], typed()[:, 32:]) > 40
 
 
+@pytest.mark.parametrize(("size", "leading"), [(10, 12), (16, 18), (14, 24)])
+def test_a_table_of_figures_is_no_halftone(random, size, leading):
+    sheet, font = Image.new("L", SHAPE[::-1], 230), ImageFont.load_default(size)
+    for y, x in np.ndindex(SHAPE[0] // leading, 50):
+        place = x * round(0.65 * size), y * leading
+        ImageDraw.Draw(sheet).text(place, str(random.integers(10)), 20, font)
+    table = to_bytes(random.normal(ndimage.gaussian_filter(np.float64(sheet), 0.6), 3))
+    for page in (False, True):
+        assert np.array_equal(repaired(table, "screen", page=page)[0], table)
+
+
 def test_a_one_bit_halftone_becomes_grey_and_one_bit_type_does_not(scene, random):
     bits = halftone(to_bytes(scene), 5, 30, random, 0, 0, 1) > 0
     assert psnr(pcaimage.denoise(bits, remove="screen"), scene) > 30

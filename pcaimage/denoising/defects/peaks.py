@@ -31,6 +31,9 @@ _SKEW = 8  # degrees
 _MOST_WAVES = 8
 _HARMONICS = range(-6, 7)
 _LOWEST_PEAK = 0.65  # of the screen's frequency
+_SMALLEST_TYPE = 7.5  # pixels from line to line
+_FIRST_PEAKS = 1.6  # times the screen's frequency; it takes in the diagonal ones
+_LEAST_PLAIN = 0.45  # halftones have over half of their detail there, and typescript under 0.4
 _WAYS = (0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1)
 _STEPS_PAST_A_PEAK = {1: (3, 4), 2: (2, 3), 3: (2,)}  # by the length of the way
 
@@ -57,6 +60,16 @@ class Screen(NamedTuple):
     def has_dots(self) -> bool:
         """Whether this is a press's halftone, whose dots or lines grow with the tone."""
         return self.depth > SHALLOWEST_PRINT and self.pitch > _FINEST_DOTS
+
+    @property
+    def is_type(self) -> bool:
+        """Whether the lattice holds letters, as in a table or a typescript, and not plain dots."""
+        if not self.has_dots or self.pitch < _SMALLEST_TYPE:
+            return False
+        harmonic = radii(self.peaks.shape[1]) * self.pitch
+        detail = harmonic > _LOWEST_PEAK
+        first = self.peaks[:, detail & (harmonic < _FIRST_PEAKS)].sum()
+        return bool(first < _LEAST_PLAIN * (self.peaks + self.rest)[:, detail].sum())
 
     @property
     def inks(self) -> list[np.ndarray]:
@@ -115,8 +128,9 @@ def find_screen(picture: Picture, tones: Tones, axes: np.ndarray, page: bool) ->
     screen = _screen_in_blocks(picture, tones, axes, page, side)
     if screen is None and side == _SIDE and shorter >= 2 * _SIDE:  # the dots may be very coarse
         screen = _screen_in_blocks(picture, tones, axes, page, 2 * _SIDE)
-        return screen if screen and screen.has_dots and screen.pitch > _WIDEST_PITCH / 3 else None
-    return screen
+        if screen and not (screen.has_dots and screen.pitch > _WIDEST_PITCH / 3):
+            return None
+    return None if screen and screen.is_type else screen
 
 
 def _screen_in_blocks(
