@@ -91,14 +91,25 @@ def denoise(
         endings=work.endings,
         side_endings=work.residual_endings,
         describe=_describe,
+        condense=_as_one_stack,
         folder_suffixes=READ_SUFFIXES | {".pdf"},
     )
+
+
+def _as_one_stack(records: list[Record]) -> list[Record]:
+    """One record for all the frames of a stack, if only their noise tells them apart."""
+    if not records or any("frames" not in r or "defects" in r or "psnr" in r for r in records):
+        return records
+    sigmas = [record["sigma"] for record in records]
+    noisiest = records[sigmas.index(max(sigmas))]
+    return [noisiest | {"page": None, "least_sigma": min(sigmas)}]
 
 
 def _describe(record: Record) -> str:
     if not record["pages"]:
         return "no images to denoise"
-    parts = [f"page {record['page']}"] if record["pages"] > 1 else []
+    pages = f"page {record['page']}" if record["page"] else f"{record['pages']:,} pages"
+    parts = [pages] if record["pages"] > 1 else []
     parts += describe_defects(record.get("defects"))
     parts += page_words(record)
     parts += _noise_words(record)
@@ -121,9 +132,10 @@ def _noise_words(record: Record) -> list[str]:
     parts = ["Bayer mosaic"] if record.get("mosaic") else []
     if sigma == 0:
         return [*parts, "no noise found"]
-    rounded = float(f"{sigma:.3g}")  # 6350, not 6.35e+03
+    ends = (float(f"{end:.3g}") for end in (record.get("least_sigma", sigma), sigma))
+    rounded = " to ".join(f"{end:g}" for end in dict.fromkeys(ends))  # 6350, not 6.35e+03
     traits = [] if record["white"] else ["grain wider than a pixel"]
     if "strongest_in" in record:
         traits.append(f"strongest in the {record['strongest_in']}")
-    parts.append(f"noise sigma {rounded:g}" + (f" ({', '.join(traits)})" if traits else ""))
+    parts.append(f"noise sigma {rounded}" + (f" ({', '.join(traits)})" if traits else ""))
     return parts + ([f"{record['frames']} frames together"] if "frames" in record else [])

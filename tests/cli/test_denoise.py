@@ -158,8 +158,9 @@ def test_blas_runs_on_one_thread(images, tmp_path, command):
 def test_the_result_line_says_what_noise_was_found(run, scratch):
     scene = np.linspace(2, 60, 64) * np.ones((6, 64, 1))
     np.save("frames.npy", np.uint8(np.random.default_rng(0).poisson(scene)))
-    line = run("denoise frames.npy --axes TYX --dtype float32 --effort fast").stdout.splitlines()[0]
-    assert line.endswith("(strongest in the highlights)  6 frames together")
+    line = run("denoise frames.npy --axes TYX --dtype float32 --effort fast").stdout
+    assert line.count("\n") == 1 and "  6 pages  noise sigma " in line
+    assert line.endswith("(strongest in the highlights)  6 frames together\n")
     result = np.load("frames.denoised.npy")
     assert result.dtype == np.float32
     assert np.std(result - scene) < 1

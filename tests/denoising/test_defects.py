@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
+from skimage import data
 
 import pcaimage
 from benchmarks.defects import best_blur, dusty, grey, halftone, psnr, salted, stripes_for, to_bytes
@@ -184,6 +185,11 @@ def test_the_cells_of_a_sixteen_bit_frame_are_not_dust(scene, random):
 def test_a_page_keeps_its_full_stops(size, paper, ink):
     page = typed(size, paper, ink)
     assert np.array_equal(repaired(page, *REMOVABLE, page=True)[0], page)
+
+
+def test_the_dark_corner_of_a_smile_is_no_speck():
+    portrait, mouth = data.astronaut()[:480, :480], np.s_[130:160, 195:255]
+    assert np.array_equal(repaired(portrait, "specks")[0][mouth], portrait[mouth])
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(6, 0), (0, 6), (4, 8)])

@@ -170,6 +170,13 @@ class TestSensors:
         assert cleaned.white
         assert cleaned.sigma == pytest.approx(30, rel=0.05)
 
+    def test_label_maps_and_dither_have_no_noise(self, random):
+        blobs = ndimage.gaussian_filter(random.normal(size=(4, 256, 256)), 2) > 0.02
+        labels = np.uint16([ndimage.label(plane)[0] for plane in blobs])
+        dither = np.uint8(Image.fromarray(data.camera()[:128, 128:256]).convert("1")) * 255
+        for picture, axes in (labels[0], None), (labels, "ZYX"), (dither, None):
+            np.testing.assert_array_equal(denoise(picture, axes=axes, effort="fast"), picture)
+
     def test_a_long_dark_tail_leaves_no_pepper(self, random):
         noisy = random.normal(500, 25, (128, 128))
         noisy -= (random.random(noisy.shape) < 0.02) * random.uniform(50, 220, noisy.shape)

@@ -5,6 +5,7 @@ from typing import Any
 
 from pcaimage.checks import Choice
 from pcaimage.errors import SettingError
+from pcaimage.wording import counted
 
 REMOVABLE = ("specks", "stripes", "screen")
 
@@ -30,7 +31,8 @@ def describe_defects(found: Found | None) -> list[str]:
         phrases.append(f"salt and pepper {_rounded(100 * found['salt_and_pepper'])}%")
     if "specks" in found:
         count = found["specks"]
-        phrases.append(f"{count:,} speck{'s' * (count > 1)}" if count else "no specks found")
+        none = "no other specks" if phrases else "no specks found"  # hot pixels may count as salt
+        phrases.append(counted(count, "speck") if count else none)
     if "row_stripes" in found:
         sizes = {way: found[f"{way}_stripes"] for way in ("row", "column")}
         stripes = [f"{way} stripes {_rounded(size)}" for way, size in sizes.items() if size]

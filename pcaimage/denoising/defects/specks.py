@@ -37,7 +37,6 @@ _OVER_RIM = 5
 _RIVAL = 0.6  # of a speck's contrast; what is as strong as this is company
 _MOST_COMPANY = 0.04
 _HOLLOW = 0.15
-_DOUBT = 0.33
 _USUAL_WIDTH = 1 / 200  # of the picture's shorter side
 _HOT_OVER_DETAIL = 6
 _HOT = 3  # times the range of the neighbours
@@ -168,8 +167,8 @@ def _dust(plane: np.ndarray, ground: np.ndarray, least: np.ndarray, usual: float
     _, firsts, areas = np.unique(labels.ravel()[at], return_index=True, return_counts=True)
     tops = np.unravel_index(at[firsts], plane.shape)
     contrasts = rest[tops]
-    # A large mark may be a nostril or a button, so it needs more proof.
-    proofs = contrasts / np.maximum(areas / usual, 1) ** _DOUBT
+    # A large mark may be a nostril or a button, so twice the width needs twice the contrast.
+    proofs = contrasts / np.sqrt(np.maximum(areas / usual, 1))
     is_speck = np.r_[False, (proofs > least[tops]) & (areas <= _LARGEST_AREA)]
     if not is_speck.any():
         return is_speck[labels]

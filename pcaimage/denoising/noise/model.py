@@ -9,6 +9,7 @@ from pcaimage.denoising.noise import mosaics
 from pcaimage.denoising.noise.brightness import Fit
 from pcaimage.denoising.noise.cubes import cube_noise
 from pcaimage.denoising.noise.curve import evened, relative_variances
+from pcaimage.denoising.noise.drawings import is_drawn
 from pcaimage.denoising.noise.fitting import fit_curves
 from pcaimage.denoising.noise.found import Noise
 from pcaimage.denoising.noise.sampling import Sample, sample_blocks, sample_frames
@@ -40,6 +41,8 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
         # Many small blocks meet more of a cube's materials than a few large ones.
         return _noise_of(sample_blocks(first, side=4, most=8192), first, given, strength)
     sample = sample_frames(frames)
+    if given is None and is_drawn(sample):
+        return _noise_of(sample, first, np.zeros(first.bands), strength)
     if mosaics.is_mosaic(first, sample):
         return _for_four_colours(
             _noise_of(mosaics.greens(first), first, given, strength), first, given is None
