@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
@@ -11,7 +10,7 @@ from pcaimage.codec.planes.choice import rough_cost
 from pcaimage.codec.planes.model import BASIS_BITS, DCT_BITS, PREDICTION_BITS, interleave
 from pcaimage.codec.planes.shapes import CLASSES, FIRST_DIRECT, HEIGHT, TERMS, WIDTH
 from pcaimage.codec.planes.writer import PRICE
-from training.samples import context_in_steps
+from training.samples import context_in_steps, uncached_kernel
 
 AXIS_FAVOUR = 0.3  # smaller keeps more DCT terms along the axes, where straight edges lie
 ENERGY_FLOOR = 0.15  # per term, in squared steps: fainter blocks count for less than equal
@@ -67,13 +66,11 @@ def joined(samples: np.ndarray) -> np.ndarray:
     return np.hstack([samples["terms"], context_in_steps(samples)], dtype=np.float32)
 
 
-@numba.njit
-def _cost_scores(scores: np.ndarray, costs: np.ndarray, energies: np.ndarray) -> None:
+@uncached_kernel
+def _cost_scores(scores: np.ndarray, costs: np.ndarray) -> None:
     for n in range(len(scores)):
         for label in range(scores.shape[1]):
             costs[n, label] = rough_cost(scores[n, label], scores.shape[2])
-        best = scores[n, np.argmin(costs[n])]
-        energies[n] = np.dot(best, best)
 
 
 def rough_costs(classes: Classes, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +82,9 @@ def rough_costs(classes: Classes, blocks: np.ndarray) -> tuple[np.ndarray, np.nd
     for at in range(0, len(blocks), BATCH):
         batch = slice(at, at + BATCH)
         scores = (blocks[batch] @ to_scores).reshape(-1, count, terms)
-        _cost_scores(scores, costs[batch], energies[batch])
+        _cost_scores(scores, costs[batch])
+        best = scores[np.arange(len(scores)), costs[batch].argmin(axis=1)]
+        energies[batch] = np.square(best).sum(axis=1)
     return costs, energies
 
 

@@ -15,6 +15,7 @@ from pcaimage.codec.planes.syntax import BUCKET_OF
 from training.classes import Classes, joined, rough_costs
 
 BATCH = 512
+FEWEST_STEPS = 20  # the schedule warms up over a tenth of them
 LN2 = float(np.log(2))  # the model's logits are base 2
 RANKER_GAIN = 6  # brings the ranker's inputs, whose norm is about 1, near unit size
 
@@ -23,7 +24,7 @@ def _train(
     parameters: Iterable[Tensor], loss: Callable[[Tensor], Tensor], count: int, steps: int
 ) -> float:
     """Return the loss on a twentieth of the samples, which is held out."""
-    held_out = count // 20
+    held_out, steps = count // 20, max(steps, FEWEST_STEPS)
     optimiser = torch.optim.AdamW(parameters, weight_decay=0.08, betas=(0.9, 0.99), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, steps, pct_start=0.1)
     for _ in range(steps):
@@ -44,7 +45,7 @@ def _store_matrix(field: np.ndarray, weights: Tensor) -> None:
     field[: padded.size] = interleave(padded)
 
 
-def fit_prior(model: np.ndarray, shape: int, samples: np.ndarray) -> None:
+def fit_prior(model: np.ndarray, shape: int, samples: np.ndarray, step_share: float) -> None:
     classes = int(CLASSES[shape])
     context = torch.tensor(samples["context"] * np.float32(2.0**-CONTEXT_BITS))
     hints, labels = (torch.tensor(samples[name].astype(int)) for name in ("hints", "label"))
@@ -63,7 +64,7 @@ def fit_prior(model: np.ndarray, shape: int, samples: np.ndarray) -> None:
             counts, buckets[batch]
         )
 
-    steps = int(np.clip(25 * len(samples) / BATCH, 600, 8000))
+    steps = int(np.clip(25 * len(samples) / BATCH, 600, 8000) * step_share)
     parameters = [*first.parameters(), *last.parameters(), table, count_bias]
     bits = _train(parameters, loss, len(samples), steps) / LN2
     print(f"  shape {shape}: {len(samples):,} blocks, {bits:.2f} bits for class and count")
@@ -75,7 +76,9 @@ def fit_prior(model: np.ndarray, shape: int, samples: np.ndarray) -> None:
     model["count_bias"][0, span] = _fixed(count_bias / LN2, LOGIT_BITS)
 
 
-def fit_ranker(model: np.ndarray, shape: int, samples: np.ndarray, classes: Classes) -> None:
+def fit_ranker(
+    model: np.ndarray, shape: int, samples: np.ndarray, classes: Classes, step_share: float
+) -> None:
     """Learn to tell the cheap classes from a block without trying them."""
     blocks, terms, hidden = joined(samples), TERMS[shape], layout.RANKER_HIDDEN[shape]
     costs = torch.tensor(rough_costs(classes, blocks)[0])
@@ -96,7 +99,7 @@ def fit_ranker(model: np.ndarray, shape: int, samples: np.ndarray, classes: Clas
         return cross_entropy(logits.float(), wanted[batch])
 
     parameters = [*first.parameters(), *middle.parameters(), *last.parameters()]
-    bits = _train(parameters, loss, len(blocks), 9000) / LN2
+    bits = _train(parameters, loss, len(blocks), int(9000 * step_share)) / LN2
     print(f"  shape {shape}: {bits:.2f} bits of doubt left by the ranker")
     _store_matrix(model["ranker_in"][0, shape], first.weight * RANKER_GAIN)
     _store_matrix(model["ranker_middle"][0, shape], middle.weight)

@@ -2,8 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 import pcaimage
+
+if TYPE_CHECKING:
+    import torch
 
 SHIPPED = Path(pcaimage.__file__).resolve().parent, Path(__file__).resolve().parents[1] / "pcaimage"
 
@@ -15,3 +21,8 @@ def output_folder(text: str) -> Path:
         raise argparse.ArgumentTypeError(f"{text} is in the package, whose models must stay")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def save_weights(folder: Path, name: str, network: "torch.nn.Module") -> None:
+    weights = {key: value.half().numpy() for key, value in network.state_dict().items()}
+    np.savez_compressed(folder / f"{name}.npz", **weights)

@@ -11,7 +11,7 @@ from pcaimage.compiled.records import new_record
 from training import classes, networks, odds
 from training.classes import Classes
 from training.pictures import examples
-from training.samples import harvest
+from training.samples import Harvest, harvest
 
 Photos = list[Image.Image]
 
@@ -26,22 +26,31 @@ def blank_model() -> np.ndarray:
 
 
 def refit_classes(
-    model: np.ndarray, fitted: dict[int, Classes], photos: Photos, pictures: int, rounds: int
+    model: np.ndarray,
+    fitted: dict[int, Classes],
+    photos: Photos,
+    pictures: int,
+    rounds: int,
+    step_share: float,
 ) -> None:
     found = harvest(model, examples(photos, pictures, seed=pictures), only_chosen=False)
     for shape, samples in enumerate(found.blocks):
         fitted[shape] = classes.fit_classes(shape, samples, fitted.get(shape), rounds)
         classes.store(model, shape, fitted[shape])
-        networks.fit_ranker(model, shape, samples, fitted[shape])
+        networks.fit_ranker(model, shape, samples, fitted[shape], step_share)
 
 
-def refit_odds(model: np.ndarray, photos: Photos, pictures: int, levels: bool = True) -> None:
-    """Counts depend on the influence that gave their contexts, so the last turn fits them alone."""
+def refit_odds(model: np.ndarray, photos: Photos, pictures: int, step_share: float) -> None:
+    for shape, samples in enumerate(refit_counts(model, photos, pictures).blocks):
+        networks.fit_prior(model, shape, samples, step_share)
+        odds.store_influence(model, shape, samples)
+
+
+def refit_counts(model: np.ndarray, photos: Photos, pictures: int) -> Harvest:
+    """Counts depend on the influence that gave their contexts, so a turn ends with them alone."""
     found = harvest(model, examples(photos, pictures, seed=pictures + 1), only_chosen=True)
     odds.store_counts(model, found.symbols)
-    for shape, samples in enumerate(found.blocks if levels else []):
-        networks.fit_prior(model, shape, samples)
-        odds.store_influence(model, shape, samples)
+    return found
 
 
 def save(model: np.ndarray, path: Path) -> None:

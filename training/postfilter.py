@@ -97,7 +97,7 @@ def fit(network: nn.Sequential, pairs: list, steps: int, rate: float) -> None:
         biases.param_groups[0]["lr"] = now / 4
         biases.step()
         gains.append((loss.item(), float(wanted.square().mean(dim=(1, 2, 3)) @ weights)))
-        if len(gains) == 2000:
+        if len(gains) == 2000 or step == steps - 1:
             after, before = np.sum(gains, axis=0)
             print(f"  step {step + 1}: {10 * np.log10(before / after):.3f} dB")
             gains.clear()
