@@ -13,7 +13,7 @@ from pcaimage.codec.encoding.encoder import Encoded, PageReport
 from pcaimage.codec.figures import Figures
 from pcaimage.metrics.errors import beyond, distances
 from pcaimage.picture.model import Picture
-from pcaimage.picture.storage import strips
+from pcaimage.picture.storage import converted, strips
 
 
 class _Errors(NamedTuple):
@@ -51,8 +51,9 @@ def measure(
         measured.append(_measure_page(original, decoded, report, data_range))
         if keep:
             keep(decoded)
-    # Exact pages would flatter the figures of the others.
-    rated = [page for page in measured if not page.report.lossless] or measured
+    # Exact pages would flatter the figures of the others, as would a group's blank frames.
+    lossy = [page for page in measured if not page.report.lossless]
+    rated = [page for page in lossy if page.errors.largest] or lossy or measured
 
     def mean(figure: Callable[[_PageFigures], float]) -> float:
         return float(np.average([*map(figure, rated)], weights=[page.samples for page in rated]))
@@ -105,7 +106,12 @@ def _measure_page(
     if extent is None:
         _check_exact(original.pixels, decoded.pixels)
         return figures
-    pair = original.pixels, decoded.pixels, peak, partial(extent.unused, original)
+    before, after = original.pixels, decoded.pixels
+    low, high = extent.ranges.lows.min(), extent.ranges.highs.max()
+    if before.dtype.kind != "f" and abs(int(low)) > max(int(high) - int(low), 2**32):
+        # The metrics work in floats, which cannot tell such large neighbours apart.
+        before, after = (converted(lambda strip: strip - low, side) for side in (before, after))
+    pair = before, after, peak, partial(extent.unused, original)
     errors = []
     for rows in strips(original.pixels, decoded.pixels):
         found = np.atleast_3d(distances(original.pixels[rows], decoded.pixels[rows]))

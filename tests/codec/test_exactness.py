@@ -10,6 +10,7 @@ from pcaimage.codec.encoding.groups import Group
 from pcaimage.codec.encoding.targets import lossless_bytes
 from pcaimage.codec.measuring import measure
 from pcaimage.codec.settings import Settings
+from pcaimage.picture.intake import as_pages
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
 
@@ -60,3 +61,21 @@ def test_a_bad_band_does_not_set_the_peak(grey):
     junk = np.random.default_rng(0).normal(0, 1e4, grey.shape)
     page = Picture(np.dstack([grey, junk, grey]), metadata=Metadata("bands", bad_bands=(1,)))
     assert measure([page], encode([page], Settings(k=2, method="bands"))).peak == np.ptp(grey)
+
+
+def test_blank_frames_do_not_flatter_a_stack(grey):
+    stack = np.zeros((12, *grey.shape), "u2")
+    stack[5] = grey * np.uint16(20)
+    encoded = encode(as_pages(stack, "TYX"), Settings(rmse=9))
+    worst = np.sqrt(np.mean((decompress(encoded.data, page=5) - np.float64(stack[5])) ** 2))
+    assert measure(as_pages(stack, "TYX"), encoded).rmse == pytest.approx(worst)
+
+
+def test_the_figures_see_small_errors_in_huge_integers(grey):
+    huge, small = (
+        measure([page], encode([page], Settings(max_error=9)))
+        for page in (Picture(grey + np.uint64(offset)) for offset in (2**63, 0))
+    )
+    assert huge.peak == small.peak
+    assert huge.psnr == pytest.approx(small.psnr, abs=0.5)
+    assert huge.ssim == pytest.approx(small.ssim, abs=0.02)

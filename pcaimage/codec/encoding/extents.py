@@ -76,7 +76,7 @@ class Extent:
             return data_range / self.unit if data_range else 255.0
         if 0 < len({*self.bad_bands}) < len(lows):
             lows, highs = (np.delete(ends, self.bad_bands) for ends in self.ranges)
-        return float(highs.max()) - float(lows.min()) or abs(float(highs.max())) or 1.0
+        return float(highs.max().item() - lows.min().item()) or abs(float(highs.max())) or 1.0
 
     def _sample(self, picture: Picture) -> np.ndarray:
         """(samples, bands) of float64, with NaN for what is unused."""
