@@ -292,6 +292,17 @@ def test_a_table_of_figures_is_no_halftone(random, size, leading):
         assert np.array_equal(repaired(table, "screen", page=page)[0], table)
 
 
+def test_a_page_keeps_its_staves_and_bar_codes_and_loses_its_stripes(random):
+    staves, bars = np.full((2, *SHAPE), 220.0)
+    staves[np.add.outer(np.arange(10, 160, 40), np.arange(0, 35, 7)), 16:-16] = 30
+    bars[20:-20, random.random(SHAPE[1]) < 0.5] = 30
+    for drawn in staves, bars:
+        scan = to_bytes(random.normal(ndimage.gaussian_filter(drawn, 0.6), 3))
+        assert psnr(repaired(scan, *REMOVABLE, page=True)[0], scan) > 48
+    page, offsets = random.normal(typed(18, 220, 30), 3), stripes_for(SHAPE, 0, 6, random)
+    assert (repaired(page + offsets, "stripes", page=True)[0] - page).std() < 0.4 * offsets.std()
+
+
 def test_a_one_bit_halftone_becomes_grey_and_one_bit_type_does_not(scene, random):
     bits = halftone(to_bytes(scene), 5, 30, random, 0, 0, 1) > 0
     assert psnr(pcaimage.denoise(bits, remove="screen"), scene) > 30

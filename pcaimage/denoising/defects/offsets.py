@@ -47,7 +47,8 @@ def fit_offsets(means: np.ndarray, usable: np.ndarray, page: bool) -> np.ndarray
         offsets = banding + _irregular(means - banding[:, None].astype(np.float32), usable, False)
         if not _follows_detail(offsets, means):
             return offsets
-    return _irregular(means, usable, True)
+    offsets = _irregular(means, usable, True)
+    return offsets * (not _follows_detail(offsets, means))
 
 
 def _follows_detail(offsets: np.ndarray, means: np.ndarray) -> bool:

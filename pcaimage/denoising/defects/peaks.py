@@ -32,6 +32,7 @@ _MOST_WAVES = 8
 _HARMONICS = range(-6, 7)
 _LOWEST_PEAK = 0.65  # of the screen's frequency
 _SMALLEST_TYPE = 7.5  # pixels from line to line
+_FINEST_RULING = 5.5
 _FIRST_PEAKS = 1.6  # times the screen's frequency; it takes in the diagonal ones
 _LEAST_PLAIN = 0.45  # halftones have over half of their detail there, and typescript under 0.4
 _WAYS = (0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1)
@@ -70,6 +71,15 @@ class Screen(NamedTuple):
         detail = harmonic > _LOWEST_PEAK
         first = self.peaks[:, detail & (harmonic < _FIRST_PEAKS)].sum()
         return bool(first < _LEAST_PLAIN * (self.peaks + self.rest)[:, detail].sum())
+
+    @property
+    def is_level(self) -> bool:
+        return not _SKEW < self.angle < 90 - _SKEW
+
+    @property
+    def may_be_ruling(self) -> bool:
+        """As of staves or squared paper. A press sets its darkest ink at a slant."""
+        return bool(self.waves) and self.is_level and self.pitch > _FINEST_RULING
 
     @property
     def inks(self) -> list[np.ndarray]:
@@ -130,7 +140,7 @@ def find_screen(picture: Picture, tones: Tones, axes: np.ndarray, page: bool) ->
         screen = _screen_in_blocks(picture, tones, axes, page, 2 * _SIDE)
         if screen and not (screen.has_dots and screen.pitch > _WIDEST_PITCH / 3):
             return None
-    return None if screen and screen.is_type else screen
+    return None if screen and (screen.is_type or (page and screen.may_be_ruling)) else screen
 
 
 def _screen_in_blocks(
@@ -164,7 +174,7 @@ def _screen_in_blocks(
     if is_dotted.sum() >= min(2, len(windows)):
         dotted = _peaks_in(powers(compress(windows, is_dotted)))
         return _less_content(dotted) if dotted.waves else None
-    usual, is_level = np.median(heights[:, 0, 0]), not _SKEW < whole.angle < 90 - _SKEW
+    usual, is_level = np.median(heights[:, 0, 0]), whole.is_level
     if usual > _TOWERING * (_LEVEL_DOUBT if is_level else 1):  # a screen of lines
         return _less_content(whole)
     deepest = _DEEP_TEXTURE if usual > _WIDESPREAD and not is_level else _FAINT_TEXTURE

@@ -34,7 +34,13 @@ def remove_stripes(picture: Picture, page: bool = False) -> tuple[Picture, list[
     tones = tones_of(table).shared()
     # Pure white paper is the best witness of the stripes that show, though it hides the others.
     blind = limits[:1] if np.isin(table, limits[1:]).mean() > 0.5 else limits
-    rows, columns = (_offsets(*_runs(picture, tones, blind, axis), page) for axis in (0, 1))
+
+    def along(axis: int) -> np.ndarray:
+        means, usable = _runs(picture, tones, blind, axis)
+        offsets, light = _offsets(means, usable, page), -1 if picture.colour == "cmyk" else 1
+        return offsets * (not page or _shows_on_paper(light * offsets, light * means))
+
+    rows, columns = along(0), along(1)
     for own in rows, columns:
         if picture.pixels.dtype.kind != "f" and np.abs(own).mean() * tones.spread[0] < _UNSEEN:
             own *= np.abs(own) * tones.spread[0] > 1
@@ -58,6 +64,13 @@ def remove_stripes(picture: Picture, page: bool = False) -> tuple[Picture, list[
         return mended, 0
 
     return rewritten(picture, work, _NEARBY // 2)[0], sizes
+
+
+def _shows_on_paper(offsets: np.ndarray, means: np.ndarray) -> bool:
+    """A scanner's stripes cross the bare paper too, and rules, staves and bar codes do not."""
+    paper = means.mean(axis=2).max(axis=1)
+    before, after = (np.abs(np.diff(own)).sum() for own in (paper, paper - offsets.mean(axis=1)))
+    return bool(after < before)
 
 
 def _shortfall(distances: np.ndarray, clipped: np.ndarray, farthest: float) -> np.ndarray:
