@@ -175,7 +175,7 @@ def _must_differ(
 
 def _smaller_ways(page: "Picture", settings: Settings, figures: Figures) -> dict[str, Any]:
     """The size that another setting would give, where it beats a fixed k."""
-    from pcaimage.codec.encoding.targets import bytes_for_psnr, lossless_bytes
+    from pcaimage.codec.encoding.hints import bytes_for_psnr, lossless_bytes
 
     if not settings.fixes_components or settings.has_target:
         return {}
@@ -183,7 +183,7 @@ def _smaller_ways(page: "Picture", settings: Settings, figures: Figures) -> dict
         return {"bytes_lossless": exact}
     if page.bands > 4 or not 0 < figures.psnr < 1000:
         return {}
-    estimate = round(bytes_for_psnr(page, figures.psnr, settings.data_range))
+    estimate = round(bytes_for_psnr(page, figures.psnr, settings))
     return {"bytes_by_psnr": estimate} if estimate < MUCH_SMALLER * figures.bytes else {}
 
 

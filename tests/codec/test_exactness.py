@@ -7,7 +7,7 @@ from pcaimage import compress, decompress
 from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.encoding.exactness import fewest_exact_bytes
 from pcaimage.codec.encoding.groups import Group
-from pcaimage.codec.encoding.targets import lossless_bytes
+from pcaimage.codec.encoding.hints import lossless_bytes
 from pcaimage.codec.measuring import measure
 from pcaimage.codec.settings import Settings
 from pcaimage.picture.intake import as_pages

@@ -85,6 +85,7 @@ class PageEncoder:
         self._sides = list(
             map_tiles(lambda tile: write_sides(picture, tile, self._masked(tile)), self._tiling)
         )
+        self.side_bytes, self.filters = sum(map(len, self._sides)), bound is None
         self._partitions: dict[int, list[np.ndarray]] = {}
         self._searched_step = math.inf
 
@@ -155,7 +156,7 @@ class PageEncoder:
         basis = Basis.rounded(mean, components[:k], norms, units, source.score_bits)
         later = LATER_PLANE_STEPS[self.tune] if source.is_ordinary else 1
         steps = np.rint(step * self._fixed_peak * np.array([1, later])).clip(1, LARGEST_STEP)
-        is_filtered = source.is_ordinary and units > FILTERED_STEP and self.bound is None
+        is_filtered = source.is_ordinary and units > FILTERED_STEP and self.filters
         return Parameters(
             self._units(step), (int(steps[0]), int(steps[1])), FULL_STRENGTH * is_filtered, basis
         )

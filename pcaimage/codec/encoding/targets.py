@@ -6,14 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from pcaimage.codec.bitstream.promises import Promise
 from pcaimage.codec.encoding import bounds, rate, visual
-from pcaimage.codec.encoding.defaults import with_nodata
 from pcaimage.codec.encoding.exactness import exact_within
 from pcaimage.codec.encoding.groups import Group
 from pcaimage.codec.encoding.pages import PageEncoder
 from pcaimage.codec.encoding.source import Source
-from pcaimage.codec.encoding.trials import Trial, as_file
+from pcaimage.codec.encoding.trials import Trial
 from pcaimage.codec.settings import DEFAULT_QUALITY, Settings
 from pcaimage.errors import PictureError, SettingError
 from pcaimage.pca.rules import count_for_share
@@ -166,19 +164,3 @@ def _within_error(encoder: PageEncoder, allowed: float, floor: float, least: flo
         quick, share = encoder.at_fast_effort(), ERROR_OVER_FAST[encoder.effort]
         errors = rate.rehearsed(lambda step: share * attempt(quick, step)[0], steps, errors, wanted)
     return rate.seek(partial(attempt, encoder), steps, errors, wanted).result
-
-
-def lossless_bytes(picture: Picture, settings: Settings, size: int) -> int | None:
-    """The size of the picture's lossless file, if that is below `size`."""
-    group = Group([with_nodata(picture, settings.nodata)], Settings(lossless=True))
-    exact = exact_within(group, size)
-    found = len(as_file([exact]).data) if exact else size
-    return found if found < size else None
-
-
-def bytes_for_psnr(picture: Picture, decibels: float, data_range: float | None) -> float:
-    """About how many bytes a target of this PSNR would take, without encoding anything."""
-    source = Source(Group([picture], Settings(psnr=decibels, data_range=data_range)))
-    encoder = PageEncoder(source, None, Promise("psnr", decibels))
-    sizes, errors = rate.predict(encoder, rate.step_grid(*encoder.step_range))
-    return encoder.fixed_bytes() + float(np.interp(_error_at(decibels), errors, sizes))
