@@ -25,6 +25,8 @@ _RUN = 8
 _NEARBY = 5
 _MOST_RUNS = 96
 _MOST_MEANS = 2**23  # bounds the memory for a cube's runs
+_PAPER_REACH = 15  # runs
+_INKED = 0.08  # of a page's range: a run that is so much darker than the paper near it
 _UNSEEN = 0.2  # steps of an integer type; mending less would only add rounding noise
 
 
@@ -37,8 +39,13 @@ def remove_stripes(picture: Picture, page: bool = False) -> tuple[Picture, list[
 
     def along(axis: int) -> np.ndarray:
         means, usable = _runs(picture, tones, blind, axis)
-        offsets, light = _offsets(means, usable, page), -1 if picture.colour == "cmyk" else 1
-        return offsets * (not page or _shows_on_paper(light * offsets, light * means))
+        if not page:
+            return _offsets(means, usable, page)
+        sign = _paper_side(table, -1 if picture.colour == "cmyk" else 1)
+        light = sign * means.mean(axis=2)
+        is_bare = light > ndimage.maximum_filter1d(light, _PAPER_REACH) - _INKED
+        offsets = _offsets(means, usable & is_bare[..., None], page)
+        return offsets * _shows_on_paper(sign * offsets.mean(axis=1), light.max(axis=1))
 
     rows, columns = along(0), along(1)
     for own in rows, columns:
@@ -66,10 +73,15 @@ def remove_stripes(picture: Picture, page: bool = False) -> tuple[Picture, list[
     return rewritten(picture, work, _NEARBY // 2)[0], sizes
 
 
-def _shows_on_paper(offsets: np.ndarray, means: np.ndarray) -> bool:
+def _paper_side(table: np.ndarray, usual: int) -> int:
+    """1 if the paper has the higher values, or else -1: as is `usual`, but for a negative."""
+    low, most, high = np.quantile(usual * table.mean(axis=1) / 2, [0.01, 0.7, 0.99])
+    return usual if most > low / 2 + high / 2 else -usual
+
+
+def _shows_on_paper(offsets: np.ndarray, paper: np.ndarray) -> bool:
     """A scanner's stripes cross the bare paper too, and rules, staves and bar codes do not."""
-    paper = means.mean(axis=2).max(axis=1)
-    before, after = (np.abs(np.diff(own)).sum() for own in (paper, paper - offsets.mean(axis=1)))
+    before, after = (np.abs(np.diff(own)).sum() for own in (paper, paper - offsets))
     return bool(after < before)
 
 
