@@ -1,25 +1,14 @@
-"""What both trainings share."""
+"""What the networks' trainings share."""
 
-import argparse
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 
-from pcaimage.denoising.models import FOLDER
-
-
-def arguments(description: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--photos", type=Path, default=Path("../shared/data/train"))
-    parser.add_argument("--cache", type=Path, help="a folder that keeps the examples between runs")
-    torch.manual_seed(0)
-    cv2.setNumThreads(1)
-    return parser
+_WARM_UP = 0.02
 
 
 def cached(folder: Path | None, name: str, make: Callable[[], Any]) -> Any:
@@ -51,33 +40,23 @@ def optimise(
     if flat:
         matrices = [matrix for _, matrix in flat]
         optimisers.append(torch.optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"))
-    schedules = [
-        torch.optim.lr_scheduler.OneCycleLR(
-            optimiser, rate, steps, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
-        )
-        for optimiser in optimisers
-    ]
     losses = []
     for step in range(1, steps + 1):
+        done = (step - 0.5) / steps
         loss = batch_loss()
         network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         for value, matrix in flat:
             matrix.grad = _flat(value.grad)
-        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * min(done / _WARM_UP, 1 - done)
             optimiser.step()
-            schedule.step()
         losses.append(loss.item())
-        if step % (steps // 10) == 0:
+        if step % max(steps // 10, 1) == 0:
             print(f"step {step}: {np.mean(losses):.4f}, {time.process_time():.0f} s", flush=True)
             losses.clear()
 
 
 def _flat(kernels: torch.Tensor) -> torch.Tensor:
     return kernels.permute(0, 2, 3, 1).view(len(kernels), -1)
-
-
-def save(name: str, network: torch.nn.Module) -> None:
-    weights = {key: value.half().numpy() for key, value in network.state_dict().items()}
-    np.savez_compressed(FOLDER / f"{name}.npz", **weights)

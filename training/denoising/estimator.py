@@ -1,6 +1,6 @@
-"""Trains the noise estimator: python -m training.denoising.estimator"""
+"""Trains the network that judges correlated noise."""
 
-from pathlib import Path
+import math
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from pcaimage.denoising.noise.features import OPPONENT, describe_blocks
 from pcaimage.denoising.noise.learned import SPECTRA
 from pcaimage.denoising.noise.sampling import SIDE, cosine_transform
 from training.denoising import common
-from training.denoising.simulate import Simulator, load_photos
+from training.denoising.simulate import Simulator
 
 PICTURES = STEPS = 15000
 HEADS, WIDTH, VALUES = 4, 64, 24
@@ -55,8 +55,7 @@ def noise_levels(noise: np.ndarray) -> list[float]:
     return [*np.pad(sigmas, (0, 3 - len(sigmas))), noise.std()]
 
 
-def make_examples(photos: Path, count: int) -> tuple[torch.Tensor, torch.Tensor]:
-    simulator = Simulator(load_photos(photos), seed=1)
+def make_examples(simulator: Simulator, count: int) -> tuple[torch.Tensor, torch.Tensor]:
     features, targets = [], []
     for _ in range(count):
         kind = simulator.kind()
@@ -66,11 +65,9 @@ def make_examples(photos: Path, count: int) -> tuple[torch.Tensor, torch.Tensor]
     return torch.from_numpy(np.stack(features)), torch.tensor(np.asarray(targets, np.float32))
 
 
-def main() -> None:
-    options = common.arguments(__doc__).parse_args()
-    features, targets = common.cached(
-        options.cache, "estimator", lambda: make_examples(options.photos, PICTURES)
-    )
+def train(simulator: Simulator, share: float) -> Estimator:
+    """Train on this share of the pictures and steps."""
+    features, targets = make_examples(simulator, math.ceil(PICTURES * share))
     network = Estimator(features[:500].float())
     importance = torch.tensor([1, 0.3, 0.3, 0.4])
 
@@ -82,9 +79,5 @@ def main() -> None:
         white = nn.functional.binary_cross_entropy_with_logits(outputs[:, 4], wanted[:, 4])
         return (levels[:, :4] @ importance).mean() + 0.2 * white
 
-    common.optimise(network, batch_loss, STEPS, rate=3e-3, decay=0.1)
-    common.save("estimator", network)
-
-
-if __name__ == "__main__":
-    main()
+    common.optimise(network, batch_loss, math.ceil(STEPS * share), rate=3e-3, decay=0.1)
+    return network

@@ -17,9 +17,9 @@ Pair = tuple[np.ndarray, np.ndarray]  # noisy, truth
 KINDS = {"camera": 0.42, "white": 0.1, "white jpeg": 0.12, "grain": 0.12, "clean": 0.24}
 
 
-def load_photos(folder: Path) -> list[list[np.ndarray]]:
+def load_photos(folder: Path, most: int | None = None) -> list[list[np.ndarray]]:
     """Each photo at several sizes: the smaller ones are sharper, cleaner and fuller of texture."""
-    photos = [Image.open(path).convert("RGB") for path in sorted(Path(folder).glob("*.png"))]
+    photos = [Image.open(path).convert("RGB") for path in sorted(folder.glob("*.png"))[:most]]
     return [
         [
             np.asarray(
@@ -70,6 +70,9 @@ class Simulator:
         scene = max(
             crops, key=lambda crop: np.abs(np.diff(np.asarray(crop[::8, :, 1], np.int16))).mean()
         )
+        return self.recoloured(scene)
+
+    def recoloured(self, scene: np.ndarray) -> np.ndarray:
         scene = np.asarray(np.rot90(scene, int(self.random.integers(4))), np.float32) / 255
         if self.chance(0.3):
             scene = scene[..., self.random.permutation(3)]

@@ -14,8 +14,9 @@ Passes = tuple[Pass, ...]
 class Plan(NamedTuple):
     scales: tuple[Passes, ...]  # at full size, half size and so on
     trust: float = 1.0  # in the smaller sizes
-    polishings: int = 0  # how many mirror images of a tile the network sees
-    polish: float = 1.0  # the share of its correction that is made
+    polish: float = 0.0  # the share of the network's correction that is made
+    runs: int = 1  # of all the above, which are averaged
+    guided: tuple[Passes, ...] = ()  # further runs, guided by that average; 8 at most in all
 
 
 # Patch, stride, members, window rows and columns, ridge, sharpenings, share handed on.
@@ -33,20 +34,15 @@ _CAREFUL = (
     Pass(6, 5, 32, 32, 48, 1.0, 1, 0.15),
     Pass(8, 7, 48, 16, 32, 1.95, 1),
 )
-_THOROUGH = (
-    Pass(12, 6, 24, 48, 32, 0.96, 0),
-    Pass(7, 5, 32, 64, 64, 1.25, 0, 0.65),
-    Pass(6, 4, 48, 48, 48, 1.25, 0, 0.55),
-    Pass(6, 4, 32, 32, 32, 1.25, 1, 0.42),
-    Pass(5, 4, 32, 16, 16, 1.25, 1, 0.3),
-    Pass(6, 4, 48, 64, 64, 1.0, 1, 0.2),
-    Pass(5, 4, 48, 32, 32, 1.25, 1, 0.12),
-    Pass(8, 5, 64, 32, 48, 1.95, 1),
+_GUIDED = (
+    (Pass(6, 6, 48, 64, 64, 0.8, 0, 0.4), Pass(7, 7, 48, 64, 64, 1.0)),
+    (Pass(5, 5, 48, 64, 64, 1.0, 0, 0.4), Pass(6, 6, 64, 64, 64, 1.2)),
+    (Pass(4, 4, 48, 32, 32, 1.0, 0, 0.4), Pass(4, 4, 48, 32, 32, 1.4)),
 )
 WHITE = {
     "fast": Plan((_QUICK,)),
-    "default": Plan((_CAREFUL, _QUICK), trust=0.6, polishings=1),
-    "best": Plan((_THOROUGH, _CAREFUL), trust=0.6, polishings=4),
+    "default": Plan((_QUICK,), polish=1),
+    "best": Plan((_CAREFUL, _QUICK), trust=0.6, polish=1, runs=3, guided=_GUIDED),
 }
 
 # Correlated noise survives in nearby patches, so these search further, and never sharpen.
@@ -65,6 +61,6 @@ def _denser(passes: Passes, share: float) -> Passes:
 # The network learnt from simulated cameras. On real ones, half of its correction does best.
 CORRELATED = {
     "fast": Plan((_WIDE, _WIDE)),
-    "default": Plan((_denser(_WIDE, 0.67), _denser(_WIDE, 0.67), _WIDE), polishings=1, polish=0.5),
-    "best": Plan((_denser(_WIDE, 0.5), _denser(_WIDE, 0.5), _WIDE), polishings=4, polish=0.5),
+    "default": Plan((_WIDE, _WIDE, _WIDE), polish=0.5),
+    "best": Plan((_denser(_WIDE, 0.67), _denser(_WIDE, 0.67), _WIDE), polish=0.5, runs=4),
 }

@@ -1,97 +1,139 @@
-"""A small trained network that corrects the estimate which non-local PCA has made.
+"""A trained network that corrects the estimate which non-local PCA has made.
 
 It sees what was removed and the estimate's slopes, in units of the noise, and puts back detail or
 takes out leftovers. Its inputs are bounded, so its correction is too, whatever the data's range.
-It works on cells of 2 x 2 pixels.
+It is a U-Net of residual blocks, on cells of 2, 4 and 8 pixels a side.
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from pcaimage.compiled.records import aligned_zeros
-from pcaimage.denoising.kernels.convolution import CHANNELS, RUN, Layer, convolve
+from pcaimage.denoising.kernels.convolution import SQUARE, Layer, convolve, prepare_layer
 from pcaimage.denoising.models import load_weights
 
-SPACINGS = (1, 2, 4, 2)  # of the taps in the first layer of each residual block
 PLANES = 3
-_MARGIN = max(SPACINGS)
-_STEEP = 8  # slopes are squeezed into this many deviations
+INPUTS = 32
+_GRID = 8  # pixels across a cell of the network's coarsest level
+_LARGEST = 8  # deviations: what was removed is cut off here
+_STEEP = 16  # slopes are squeezed into this many deviations
 
 
-def correction(
-    noisy: np.ndarray, estimate: np.ndarray, model: str, views: int, level: np.ndarray | None = None
-) -> np.ndarray:
-    """What to add to the estimate, (1 or 3, H, W): the mean over up to 8 mirror images."""
-    level = np.ones(noisy.shape[1:], np.float32) if level is None else level
-    removed, total = (noisy - estimate) / level, np.zeros_like(estimate)
-    for view in range(views):
-        seen = (mirrored(planes, view) for planes in (removed, estimate, level[None]))
-        mirrored(total, view)[...] += _run_network(_layers(model), *seen)
-    return total * (level / views)
+class _Level(NamedTuple):
+    before: list[Layer]  # in pairs, each of which is a residual block
+    after: list[Layer]
+    down: np.ndarray | None  # for each row of 2 x 2 cells, their channels to the next level's
+    up: np.ndarray | None
 
 
-def mirrored(planes: np.ndarray, view: int) -> np.ndarray:
-    """A view of (..., H, W) under one of the square's 8 symmetries; 0 leaves it as it is."""
-    planes = planes.swapaxes(-1, -2) if view & 1 else planes
-    return planes[..., :: -1 if (view + 1) & 2 else 1, :: -1 if view & 4 else 1]
+class _Network(NamedTuple):
+    entry: Layer
+    levels: list[_Level]
+    exit: Layer
 
 
 def network_inputs(
     removed: np.ndarray, estimate: np.ndarray, level: np.ndarray | float = 1
 ) -> np.ndarray:
-    """(CHANNELS, H / 2, W / 2) from planes of even height and width; `level` is per cell."""
+    """(INPUTS, H / 2, W / 2) from planes of even height and width; `level` is per cell."""
     count, height, width = estimate.shape
-    inputs = np.zeros((CHANNELS, height // 2, width // 2), np.float32)
+    inputs = np.zeros((INPUTS, height // 2, width // 2), np.float32)
     inputs[-1] = 1  # shows where the picture ends
     own = inputs[: 9 * count].reshape(count, 9, height // 2, width // 2)
     corners = [estimate[:, y::2, x::2] for y, x in np.ndindex(2, 2)]
     for index, (y, x) in enumerate(np.ndindex(2, 2)):
-        np.clip(removed[:, y::2, x::2], -_STEEP, _STEEP, out=own[:, index])
+        np.clip(removed[:, y::2, x::2], -_LARGEST, _LARGEST, out=own[:, index])
     a, b, c, d = corners
     own[:, 4], own[:, 5], own[:, 6] = a + b - c - d, a - b + c - d, a - b - c + d
     mean = (a + b + c + d) / 4
     own[:, 7, 1:], own[:, 8, :, 1:] = np.diff(mean, axis=1), np.diff(mean, axis=2)
+    own[:, 4:7] /= 2
     own[:, 4:] /= level + np.abs(own[:, 4:]) / _STEEP
     return inputs
 
 
-def _run_network(
-    layers: list[Layer], removed: np.ndarray, estimate: np.ndarray, level: np.ndarray
+def correction(
+    noisy: np.ndarray, estimate: np.ndarray, model: str, level: np.ndarray | None = None
 ) -> np.ndarray:
-    count, height, width = estimate.shape
-    even = [(0, 0), (0, height % 2), (0, width % 2)]
-    inputs = network_inputs(
-        np.pad(removed, even, "edge"), np.pad(estimate, even, "edge"), level[0, ::2, ::2]
+    """What to add to the estimate, (1 or 3, H, W), where the noise is 1, or `level` (H, W)."""
+    network, (count, height, width) = _network(model), estimate.shape
+    level = np.ones((height, width), np.float32) if level is None else level
+    whole = [(0, 0), (0, -height % _GRID), (0, -width % _GRID)]
+    removed, estimate, levels = (
+        np.pad(each, whole, "symmetric")
+        for each in ((noisy - estimate) / level, estimate, level[None])
     )
+    inputs = network_inputs(removed, estimate, levels[0, ::2, ::2])
     _, rows, columns = inputs.shape
-    shape = rows + 2 * _MARGIN, -(-columns // RUN) * RUN + 2 * _MARGIN, CHANNELS
-    inside = np.s_[_MARGIN : _MARGIN + rows, _MARGIN : _MARGIN + columns]
-    trunk, branch = aligned_zeros(shape, np.float32), aligned_zeros(shape, np.float32)
-    branch[inside] = inputs.transpose(1, 2, 0)
-    for layer in layers[:-1]:
-        source, out = (branch, trunk) if layer.adds else (trunk, branch)
-        convolve(source, layer, _MARGIN, out)
-        out[:, _MARGIN + columns :] = 0
-    branch[:] = 0
-    convolve(trunk, layers[-1], _MARGIN, branch)
-    cells = branch[inside][..., : 4 * count].reshape(rows, columns, count, 2, 2)
-    return cells.transpose(2, 0, 3, 1, 4).reshape(count, 2 * rows, -1)[:, :height, :width]
+    source = _Cells(rows, columns, INPUTS)
+    trunk, spare = (_Cells(rows, columns, len(network.entry.bias)) for _ in range(2))
+    source.inside[...] = inputs.transpose(1, 2, 0)
+    trunk.take(source, network.entry, adds=True)
+    _run_levels(network.levels, trunk, spare)
+    spare.inside[...] = 0
+    spare.take(trunk, network.exit, adds=True)
+    cells = spare.inside[..., : 4 * count].reshape(rows, columns, count, 2, 2)
+    return cells.transpose(2, 0, 3, 1, 4).reshape(count, 2 * rows, -1)[:, :height, :width] * level
+
+
+class _Cells:
+    """Channels (rows, columns, channels), amid the zeros that `convolve` needs around them."""
+
+    def __init__(self, rows: int, columns: int, channels: int) -> None:
+        shape = rows + -rows % SQUARE + 2, columns + -columns % SQUARE + 2, channels
+        self.padded = aligned_zeros(shape, np.float32)
+        self.inside = self.padded[1 : rows + 1, 1 : columns + 1]
+
+    def take(self, source: "_Cells", layer: Layer, adds: bool) -> None:
+        convolve(source.padded, layer, self.padded, adds)
+        rows, columns, _ = self.inside.shape
+        self.padded[rows + 1 :] = self.padded[:, columns + 1 :] = 0
+
+
+def _run_levels(levels: list[_Level], trunk: _Cells, spare: _Cells) -> None:
+    def run_blocks(layers: list[Layer]) -> None:
+        for first, second in zip(layers[::2], layers[1::2], strict=True):
+            spare.take(trunk, first, adds=False)
+            trunk.take(spare, second, adds=True)
+
+    before, after, down, up = levels[0]
+    run_blocks(before)
+    if down is not None and up is not None:
+        rows, columns = (side // 2 for side in trunk.inside.shape[:2])
+        pairs, room = (each.inside.reshape(2 * rows, columns, -1) for each in (trunk, spare))
+        coarse, coarse_spare = (_Cells(rows, columns, down.shape[2]) for _ in range(2))
+        np.matmul(pairs[::2], down[0], out=coarse.inside)
+        coarse.inside += np.matmul(pairs[1::2], down[1], out=coarse_spare.inside)
+        _run_levels(levels[1:], coarse, coarse_spare)
+        for row in range(2):
+            np.matmul(coarse.inside, up[row], out=room[row::2])
+        trunk.padded += spare.padded
+    run_blocks(after)
 
 
 @cache
-def _layers(model: str) -> list[Layer]:
+def _network(model: str) -> _Network:
     arrays = load_weights(model)
 
-    def layer(name: str, spacing: int = 1, adds: bool = True) -> Layer:
-        trained = arrays[f"{name}.weight"]
-        weights = aligned_zeros((3, 3, CHANNELS, CHANNELS), np.float32)
-        bias = aligned_zeros((CHANNELS,), np.float32)
-        weights[..., : len(trained)] = trained.transpose(2, 3, 1, 0)
-        bias[: len(trained)] = arrays[f"{name}.bias"]
-        return Layer(weights, bias, spacing, adds)
+    def layer(name: str) -> Layer:
+        return prepare_layer(arrays[f"{name}.weight"], arrays[f"{name}.bias"])
 
-    layers = [layer("entry")]
-    for block, spacing in enumerate(SPACINGS):
-        layers += [layer(f"firsts.{block}", spacing, adds=False), layer(f"seconds.{block}")]
-    return [*layers, layer("exit")]
+    def blocks(name: str) -> list[Layer]:
+        count = sum(key.startswith(name) and key.endswith("first.bias") for key in arrays)
+        return [layer(f"{name}.{n}.{part}") for n in range(count) for part in ("first", "second")]
+
+    def by_rows(name: str) -> np.ndarray:
+        """(2, 2 x fine channels, coarse channels) from (coarse channels, fine channels, 2, 2)."""
+        weights = arrays[f"{name}.weight"]
+        return weights.transpose(2, 3, 1, 0).reshape(2, -1, len(weights))
+
+    def levels(name: str) -> list[_Level]:
+        own = blocks(f"{name}.before"), blocks(f"{name}.after")
+        if f"{name}.down.weight" not in arrays:
+            return [_Level(*own, None, None)]
+        down, up = by_rows(f"{name}.down"), by_rows(f"{name}.up").swapaxes(1, 2).copy()
+        return [_Level(*own, down, up), *levels(f"{name}.inner")]
+
+    return _Network(layer("entry"), levels("inner"), layer("exit"))
