@@ -37,6 +37,3 @@ def routine(*, fastmath: bool = False, inline: bool = False) -> Callable[[Functi
     return lambda function: _compile(
         function, no_cpython_wrapper=True, fastmath=fastmath, forceinline=inline
     )
-
-
-spliced = routine(inline=True)

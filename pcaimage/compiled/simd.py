@@ -113,6 +113,22 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing an element's line into the cache. Any index is safe."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(
+            hint, [address, _INDEX(0), _INDEX(2), _INDEX(1)]
+        )  # to read, to level 2, as data
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """Convert between signed integers, or between those and floats (rounding towards zero)."""
     result = VectorType(dtype.dtype, vector.lanes)

@@ -179,7 +179,8 @@ def _paste(
         if top < bottom and left < right:
             canvas[top:bottom, left:right] = piece[top - y : bottom - y, left - x : right - x]
             covered.append((top, left, bottom, right))
-    (top, left), (bottom, right) = np.min(covered, axis=0)[:2], np.max(covered, axis=0)[2:]
+    tops, lefts, bottoms, rights = zip(*covered, strict=True)
+    top, left, bottom, right = min(tops), min(lefts), max(bottoms), max(rights)
     canvas[:, :left], canvas[:, right:] = canvas[:, left, None], canvas[:, right - 1, None]
     canvas[:top], canvas[bottom:] = canvas[top].copy(), canvas[bottom - 1].copy()
 

@@ -58,7 +58,7 @@ def salvage_pages(
         stored = container.read_page(survey.head, first if model is None else model)
         if stored.number != number:
             blank = _blank(stored.header, region)
-            return replace(blank, metadata=blank.metadata.stripped())
+            return replace(blank, metadata=replace(blank.metadata.stripped(), headers=()))
         if not stored.header.place:
             decoders.clear()
 

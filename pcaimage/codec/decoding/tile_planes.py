@@ -15,17 +15,13 @@ from pcaimage.codec.planes.coder import TileCoder, TileReader, Tools
 from pcaimage.codec.planes.context import STEP_FACTORS
 from pcaimage.codec.planes.shapes import AREA, CELL, HEIGHT, WIDTH
 from pcaimage.codec.planes.state import THIS_PLANE
-from pcaimage.codec.postfilter.features import (
-    ACTIVITIES,
-    EDGE_WEIGHTS,
-    NOTES,
-    SIDES,
-    STEPS,
-    VALUE_BITS,
-)
+from pcaimage.codec.postfilter.features import NOTES
+from pcaimage.codec.postfilter.notes import note_plane
 from pcaimage.pca.layouts import Layout
 
-MOST_OCTAVES = 12
+BLOCK_SIDES = np.array(
+    [*zip(WIDTH, HEIGHT, strict=True), (AREA, AREA)]
+)  # last, where none is coded
 
 
 class Decoded(NamedTuple):
@@ -44,27 +40,20 @@ def collect(
     """Copy planes as the coder yields them, k in all, with the post filter's notes."""
     stack = np.empty((k, *coder.shape), np.int32)
     down, across = (-(-side // CELL) for side in coder.shape)
-    notes = np.zeros((down, across, NOTES), np.int32)
-    notes[..., SIDES : SIDES + 2], notes[..., EDGE_WEIGHTS:] = AREA, 1
-    notes[:, [0, -1], EDGE_WEIGHTS] = notes[[0, -1], :, EDGE_WEIGHTS + 1] = 2
+    notes = np.empty((down, across, NOTES), np.int32) if noting else None
+    if notes is not None and not k:
+        _note(coder, True, steps, notes)
     for number, plane in enumerate(planes):
         stack[number] = plane
-        if noting and number < 2:
-            cells = coder.cells[THIS_PLANE].reshape(-1, coder.state["cell_stride"])
-            cells = cells[1 : 1 + down, 1 : 1 + across]
-            octaves = np.minimum(np.frexp(cells["activity"].astype(np.float32))[1], MOST_OCTAVES)
-            notes[..., ACTIVITIES + number] = octaves << (VALUE_BITS - 2)
-            if number == 0:
-                notes[..., SIDES], notes[..., SIDES + 1] = (
-                    WIDTH[cells["shape"]],
-                    HEIGHT[cells["shape"]],
-                )
-    if not noting:
-        return stack, None
-    area_steps = np.maximum(STEP_FACTORS[coder.step_offsets()][..., None] * steps >> 8, 1)
-    cell_steps = area_steps.repeat(AREA // CELL, 0).repeat(AREA // CELL, 1)
-    notes[..., STEPS : STEPS + 2] = cell_steps[:down, :across]
+        if notes is not None and number < 2:
+            _note(coder, number == 0, steps, notes)
     return stack, notes
+
+
+def _note(coder: TileCoder, is_first: bool, steps: tuple[int, int], notes: np.ndarray) -> None:
+    cells = coder.cells[THIS_PLANE].reshape(-1, coder.state["cell_stride"])
+    area_steps = np.maximum(STEP_FACTORS[coder.step_offsets()][..., None] * steps >> 8, 1)
+    note_plane(cells, is_first, BLOCK_SIDES, area_steps, notes)
 
 
 def read_tile(data: Buffer, header: Header, parameters: Parameters, tile: Tile, k: int) -> Decoded:

@@ -57,16 +57,16 @@ def _rank_classes(coder: Coder, model: Model, search: Search, shape: int, energy
         store(search.narrow, terms + at, to_int16(context * (contrast / size)))
 
     start, middle = i64(0), i64(64)
-    multiply(model.ranker_in[shape], start, search.narrow, terms + length, coder.sums, hidden)
+    multiply(model.ranker_in[shape], start, search.narrow[:], terms + length, coder.sums, hidden)
     for at in range(0, hidden, LANES):
         sums = load(coder.sums, at) >> (CONTEXT_BITS + NETWORK_BITS - LOGIT_BITS)
         store(search.narrow, at, convert(maximum(sums, sums * -1), np.int16))
-    multiply(model.ranker_middle[shape], start, search.narrow, hidden, coder.sums, middle)
+    multiply(model.ranker_middle[shape], start, search.narrow[:], hidden, coder.sums, middle)
     for at in range(0, middle, LANES):
         bias = convert(load(model.ranker_bias[shape, 0], at), np.int32)
         sums = (load(coder.sums, at) >> NETWORK_BITS) + bias
         store(search.narrow, at, convert(minimum(maximum(sums, 0), 32767), np.int16))
-    multiply(model.ranker_out[shape], start, search.narrow, middle, coder.sums, CLASSES[shape])
+    multiply(model.ranker_out[shape], start, search.narrow[:], middle, coder.sums, CLASSES[shape])
     for at in range(0, CLASSES[shape], LANES):
         labels = load(LANE_NUMBERS, 0) + at
         ranks = (load(coder.sums, at) >> NETWORK_BITS) + convert(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcaimage.codec.planes.context import NEUTRAL_OFFSET
-from pcaimage.codec.planes.model import load_model
+from pcaimage.codec.planes.model import DCT_BITS, load_model
 from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES
 from pcaimage.codec.planes.shapes import AREA, CELL
 from pcaimage.codec.planes.state import (
@@ -45,6 +45,7 @@ class TileCoder:
         state["copies"], state["varies"] = tools.copies, tools.varies
         state["plane_number"], state["range"] = -1, FULL_RANGE
         state["counts"] = model["counts"][0]
+        state["waves"] = model["dct"].reshape(2, -1) * 2.0**-DCT_BITS
         state["step_offsets"] = NEUTRAL_OFFSET
         self.cells = state["cells"][:, : (self.areas[0] * AREA // CELL + 1) * state["cell_stride"]]
         self.cells["shape"] = NO_SHAPE

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pcaimage.codec.planes.fixed import floor_log2
 from pcaimage.codec.planes.model import CONTEXT_BITS
 from pcaimage.codec.planes.shapes import (
     AREA,
@@ -84,7 +85,7 @@ def _read_border(coder: Coder, block: Block, plane: np.ndarray, border: np.ndarr
 
     A sample that is outside the plane or not yet decoded repeats the nearest one that is.
     """
-    x, y, shape, stride = block.x, block.y, block.shape, coder.stride
+    x, y, shape, stride = block.x, block.y, u64(block.shape), coder.stride
     across, down = WIDTH[shape] + REACH_RIGHT[shape], HEIGHT[shape] + REACH_DOWN[shape]
     order = coding_order(x, y)
     right, bottom = x + WIDTH[shape], y + HEIGHT[shape]
@@ -110,8 +111,8 @@ def _read_border(coder: Coder, block: Block, plane: np.ndarray, border: np.ndarr
         at += across + 2
     for row in range(down):
         start = min(y + row, bottom) * stride + x
-        border[at + row] = plane[u64(start - 1)] if x else corner
-        border[at + down + row] = plane[u64(start - 2)] if x else corner
+        border[u64(at + row)] = plane[u64(start - 1)] if x else corner
+        border[u64(at + down + row)] = plane[u64(start - 2)] if x else corner
 
     length = CONTEXT[shape]
     sums = splat(i64(0))
@@ -179,11 +180,12 @@ def mark_cells(coder: Coder, block: Block) -> None:
     width, height = WIDTH[block.shape], HEIGHT[block.shape]
     size = 0
     for component in range(block.count):
-        size += abs(block.levels[component])
-    activity = min((256 * size + width * height - 1) // (width * height), 1 << 20)
+        size += abs(block.levels[u64(component)])
+    activity = min((256 * size + width * height - 1) >> floor_log2(width * height), 1 << 20)
+    shape, label, guidance, dx, dy = block.shape, block.label, block.guidance, block.dx, block.dy
     for y in range(block.y, block.y + height, CELL):
         first = ((y >> 2) + 1) * coder.cell_stride + (block.x >> 2) + 1
         for number in range(first, first + width // CELL):
             cell = coder.cells[THIS_PLANE, u64(number)]
-            cell.shape, cell.label, cell.activity = block.shape, block.label, activity
-            cell.dx, cell.dy, cell.guidance = block.dx, block.dy, block.guidance
+            cell.shape, cell.label, cell.activity = shape, label, activity
+            cell.dx, cell.dy, cell.guidance = dx, dy, guidance

@@ -5,7 +5,20 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i32, i64
-from pcaimage.compiled.simd import LANES, Vector, maximum, minimum, pair_products, splat, store
+from pcaimage.compiled.simd import (
+    LANES,
+    Vector,
+    maximum,
+    minimum,
+    pair_products,
+    shuffler,
+    splat,
+    store,
+)
+
+_later_1, _later_2, _later_4, _later_8 = (
+    shuffler([*range(LANES - lanes, 2 * LANES - lanes)]) for lanes in (1, 2, 4, 8)
+)
 
 
 @routine(inline=True)
@@ -21,8 +34,17 @@ def quarter_octaves(value: int) -> int:
 
 
 @routine(inline=True)
-def clamp(vector: Vector, limit: int) -> Vector:
+def clamp(vector: Vector, limit: float) -> Vector:
     return minimum(maximum(vector, -limit), limit)
+
+
+@routine(inline=True)
+def running_sums(values: Vector) -> Vector:
+    zero = splat(i32(0))
+    values += _later_1(zero, values)
+    values += _later_2(zero, values)
+    values += _later_4(zero, values)
+    return values + _later_8(zero, values)
 
 
 @routine()

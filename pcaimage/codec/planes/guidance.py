@@ -10,7 +10,7 @@ from pcaimage.codec.planes.shapes import HEIGHT, WIDTH
 from pcaimage.codec.planes.state import Block, Coder
 from pcaimage.codec.planes.syntax import gain_row
 from pcaimage.compiled.jit import routine
-from pcaimage.compiled.scalars import f32
+from pcaimage.compiled.scalars import f32, i64
 from pcaimage.compiled.simd import (
     LANE_NUMBERS,
     LANES,
@@ -40,8 +40,8 @@ def _likely_guidance(coder: Coder, search: Search, block: Block, row: int) -> in
     for y in range(height):
         for x in range(0, width, LANES):
             at, columns = (block.y + y) * stride + block.x + x, load(LANE_NUMBERS, 0) + x
-            guiding = where_less(columns, width - LAG, _difference(coder.guide, at, LAG), 0)
-            product += guiding * _difference(search.source, at, LAG)
+            guiding = where_less(columns, width - LAG, _difference(coder.guide, at, i64(LAG)), 0)
+            product += guiding * _difference(search.source, at, i64(LAG))
             energy += guiding * guiding
             if y + LAG < height:
                 guiding = where_less(columns, width, _difference(coder.guide, at, LAG * stride), 0)

@@ -50,7 +50,9 @@ def _earlier_split(coder: Coder, search: Search, depth: int) -> int:
 
 @routine(inline=True)
 def _worth_splitting(search: Search, block: Block, cost: float) -> bool:
-    detailed = block.count > search.split_floor or cost > COSTLY * WIDTH[block.shape] ** 2
+    detailed = block.count > search.split_floor or cost > COSTLY * (
+        WIDTH[block.shape] * WIDTH[block.shape]
+    )
     return search.spiky or (detailed and cost > 4 * search.split_floor)
 
 

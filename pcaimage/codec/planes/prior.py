@@ -92,13 +92,15 @@ def predict_logits(coder: Coder, model: Model, block: Block) -> None:
     shape, start = block.shape, i64(0)
     read_hints(coder, block)
     width = i64(PRIOR_HIDDEN)
-    multiply(model.prior_in[shape], start, coder.context, PADDED_CONTEXT[shape], coder.sums, width)
+    multiply(
+        model.prior_in[shape], start, coder.context[:], PADDED_CONTEXT[shape], coder.sums, width
+    )
     for at in range(0, PRIOR_HIDDEN, LANES):
         hidden = load(coder.sums, at) >> (CONTEXT_BITS + NETWORK_BITS - LOGIT_BITS)
         for hint in range(CLASS_HINTS + LEVEL_HINTS):
             hidden += convert(load(model.prior_hints[shape, coder.hints[hint]], at), np.int32)
         store(coder.hidden, at, convert(minimum(maximum(hidden, 0), 32767), np.int16))
-    multiply(model.prior_out[shape], start, coder.hidden, width, coder.sums, i64(LOGITS))
+    multiply(model.prior_out[shape], start, coder.hidden[:], width, coder.sums, i64(LOGITS))
     drift = coder.drift[min(coder.plane_number, 1), shape]
     for at in range(0, LOGITS, LANES):
         bias = convert(load(model.prior_bias[shape], at), np.int32) + (

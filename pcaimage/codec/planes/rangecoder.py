@@ -12,7 +12,6 @@ from pcaimage.compiled.scalars import i64, u64
 from pcaimage.compiled.simd import (
     LANE_NUMBERS,
     LANES,
-    convert,
     count_at_most,
     load,
     store,
@@ -55,29 +54,37 @@ def code_cumulative(
     coder: Coder, stream: np.ndarray, cumulative: np.ndarray, length: int, symbol: int
 ) -> int:
     """Code a symbol by cumulative frequencies, whose length is a whole number of vectors."""
-    whole = cumulative[length - 1]
+    whole = cumulative[u64(length - 1)]
     unit = i64(u64(coder.range) // u64(whole))
     if not coder.writing:
-        if coder.low >= unit * whole:
-            coder.damaged, coder.low = 1, 0
         symbol = 0
-        for at in range(0, length, LANES):
-            symbol += count_at_most(convert(load(cumulative, at), np.int64) * unit, coder.low)
-    start = cumulative[max(symbol - 1, 0)] * (symbol > 0)
-    _narrow(coder, stream, start * unit, (cumulative[symbol] - start) * unit)
+        if coder.low >= unit * cumulative[0]:  # the first symbol is common, and so is quick
+            if coder.low >= unit * whole:
+                coder.damaged, coder.low = 1, 0
+            place = i64(u64(coder.low) // u64(unit))
+            for at in range(0, length, LANES):
+                symbol += count_at_most(load(cumulative, at), place)
+    start = cumulative[u64(symbol - 1)] if symbol else 0
+    _narrow(coder, stream, start * unit, (cumulative[u64(symbol)] - start) * unit)
     return symbol
 
 
-@routine()
-def code_symbol(coder: Coder, stream: np.ndarray, row: int, symbol: int) -> int:
+@routine(inline=True)
+def code_level_symbol(coder: Coder, stream: np.ndarray, row: int, symbol: int) -> int:
     """Code one of 16 symbols by a row of adaptive counts, and count it."""
-    counts = coder.counts[row]
+    counts = coder.counts[u64(row)]
     symbol = code_cumulative(coder, stream, counts, i64(SYMBOLS), symbol)
     lanes, updated = load(LANE_NUMBERS, 0), load(counts, 0)
     if counts[SYMBOLS - 1] >= COUNT_LIMIT:
         updated = (updated >> 1) + lanes + 1
     store(counts, 0, where_less(lanes, symbol, updated, updated + INCREMENT))
     return symbol
+
+
+@routine()
+def code_symbol(coder: Coder, stream: np.ndarray, row: int, symbol: int) -> int:
+    """The same as a call, which is quicker to compile, for all but the innermost loop."""
+    return code_level_symbol(coder, stream, row, symbol)
 
 
 @routine()

@@ -124,7 +124,7 @@ def project(
         unit = np.sqrt(energy) * f32(1 / 32000) + f32(1e-9)  # fills int16
         for at in range(0, terms, LANES):
             store(search.narrow, at, to_int16(load(search.residual, at) * (f32(1) / unit)))
-        multiply(projections, start, search.narrow, terms, coder.sums, terms)
+        multiply(projections, start, search.narrow[:], terms, coder.sums, terms)
         for at in range(0, terms, LANES):
             found = convert(load(coder.sums, at), np.float32) * (unit * f32(2.0**-BASIS_BITS))
             store(scores, at, load(scores, at) + found)

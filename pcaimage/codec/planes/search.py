@@ -30,8 +30,8 @@ class Effort(NamedTuple):
 
 
 NODE = record_type(
-    ("x", "i4"),
-    ("y", "i4"),
+    ("x", "i8"),
+    ("y", "i8"),
     ("first", "i4"),  # where its blocks begin in the plan
     ("quarter", "i4"),  # the next to search
     ("row", "i4"),

@@ -52,8 +52,8 @@ CELL_STATE = np.dtype(
 )
 
 BLOCK = record_type(
-    ("x", "i4"),
-    ("y", "i4"),
+    ("x", "i8"),
+    ("y", "i8"),
     ("shape", "i4"),
     ("label", "i4"),  # its class among those of the shape
     ("count", "i4"),  # components kept; the last has a level other than 0
@@ -101,7 +101,8 @@ CODER = record_type(
     ("sums", "i4", MOST_TERMS),
     ("kept", "i4", (2, MOST_TERMS)),  # offset and score of each component that is not 0
     ("terms", "i4", MOST_TERMS),
-    ("spectrum", "i8", AREA * AREA),
+    ("waves", "f8", (2, AREA * AREA)),  # the model's `dct`
+    ("spectrum", "f8", (AREA, 2, LANES)),
     ("step_offsets", "i1", PLANE_AREAS),
     ("cells", CELL_STATE, (3, PLANE_CELLS)),
     ("plane", "i4", PLANE_SAMPLES),

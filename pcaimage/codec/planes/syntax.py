@@ -15,7 +15,7 @@ from pcaimage.codec.planes.context import (
     read_context,
     read_copy,
 )
-from pcaimage.codec.planes.fixed import floor_log2
+from pcaimage.codec.planes.fixed import floor_log2, running_sums
 from pcaimage.codec.planes.model import (
     COPY_COUNT_ROWS,
     COPY_ROWS,
@@ -30,7 +30,13 @@ from pcaimage.codec.planes.model import (
     VECTOR_ROWS,
     Model,
 )
-from pcaimage.codec.planes.rangecoder import code_bit, code_bits, code_cumulative, code_symbol
+from pcaimage.codec.planes.rangecoder import (
+    code_bit,
+    code_bits,
+    code_cumulative,
+    code_level_symbol,
+    code_symbol,
+)
 from pcaimage.codec.planes.shapes import (
     AREA,
     CELL,
@@ -46,15 +52,17 @@ from pcaimage.codec.planes.shapes import (
     WIDTH,
 )
 from pcaimage.codec.planes.state import FIRST_PLANE, NO_SHAPE, THIS_PLANE, Block, Coder
-from pcaimage.codec.planes.transform import NEXT_STATE, rebuild
+from pcaimage.codec.planes.transform import NEXT_STATE, basis_start, prediction_start, rebuild
 from pcaimage.compiled.jit import routine
-from pcaimage.compiled.scalars import i64
-from pcaimage.compiled.simd import LANES
+from pcaimage.compiled.records import CACHE_LINE
+from pcaimage.compiled.scalars import i64, u64
+from pcaimage.compiled.simd import LANES, lane, load, prefetch, store
 
 # A count is sent as a bucket, then its place in the bucket.
 BUCKET_START = np.array([0, 1, 2, 3, 4, 5, 7, 9, 13, 17, 25, 33, 49, 65, 97, 129, MOST_TERMS + 1])
 BUCKET_OF = np.searchsorted(BUCKET_START, np.arange(MOST_TERMS + 1), "right") - 1
 ESCAPE = SYMBOLS - 1
+LINE = CACHE_LINE // 2  # of int16
 BUSY = 16  # an activity
 LARGEST_LEVEL = 1 << 29
 NO_COPY, NEW_VECTOR = 0, 5  # between them, the four vectors of `list_vectors`
@@ -152,12 +160,13 @@ def _code_by_odds(
     coder: Coder, stream: np.ndarray, shape: int, start: int, length: int, symbol: int
 ) -> int:
     length = (length + LANES - 1) // LANES * LANES
-    whole = 0
-    for at in range(length):
-        whole += coder.odds[start + at]
-        coder.cumulative[at] = whole
-    symbol = code_cumulative(coder, stream, coder.cumulative, length, symbol)
-    prior.learn(coder, shape, start, length, whole, symbol)
+    whole = i64(0)
+    for at in range(0, length, LANES):
+        sums = running_sums(load(coder.odds, start + at)) + whole
+        store(coder.cumulative, at, sums)
+        whole = i64(lane(sums, LANES - 1))
+    symbol = code_cumulative(coder, stream, coder.cumulative[:], length, symbol)
+    prior.learn(coder, shape, i64(start), length, whole, symbol)
     return symbol
 
 
@@ -201,15 +210,23 @@ def _code_escape(coder: Coder, stream: np.ndarray, excess: int) -> int:
 def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
     """Code the levels from the last to the first."""
     count, terms = i64(block.count), TERMS[block.shape]
+    first_row, influence = prior.first_level_row(i64(block.shape)), prior.influence_start(block)
+    prefetch(model.influence, influence + (count - 1) * terms)
     prior.start_expecting(coder, model, block, count)
-    first_row, influence = prior.first_level_row(block.shape), prior.influence_start(block)
-    state = 0
+    state, basis, prediction = 0, basis_start(block), prediction_start(block)
     for component in range(count - 1, -1, -1):
-        level, last = i64(block.levels[component]), i64(component == count - 1)
-        scale, shift = prior.level_scale(coder.expected[component])
+        # Each symbol waits for the last, which leaves time to fetch the model from memory.
+        prefetch(model.influence, influence + (component - 3) * terms)
+        prefetch(model.prediction, prediction)
+        prefetch(model.prediction, prediction + LINE)
+        prefetch(model.prediction, prediction + 2 * LINE)
+        prefetch(model.prediction, prediction + 3 * LINE)
+        prediction += 4 * LINE
+        level, last = i64(block.levels[u64(component)]), i64(component == count - 1)
+        scale, shift = prior.level_scale(coder.expected[u64(component)])
         row = first_row + 3 * scale + (LAST_LEVEL if last else state & 1)
         size = abs(level) - last
-        high = code_symbol(coder, stream, row, min(size >> shift, ESCAPE))
+        high = code_level_symbol(coder, stream, row, min(size >> shift, ESCAPE))
         if high == ESCAPE:
             high += _code_escape(coder, stream, (size >> shift) - ESCAPE)
         low = code_bits(coder, stream, shift, size) if shift else 0
@@ -217,10 +234,12 @@ def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -
         if size:
             negative = code_bit(coder, stream, level < 0)
             prior.expect_after(coder, model, influence + component * terms, component, size)
-            block.levels[component] = size - 2 * size * negative
+            block.levels[u64(component)] = size - 2 * size * negative
+            for at in range(0, terms, LINE):
+                prefetch(model.basis, basis + component * terms + at)
         else:
-            block.levels[component] = 0
-        state = NEXT_STATE[state, size & 1]
+            block.levels[u64(component)] = 0
+        state = NEXT_STATE[u64(state), size & 1]
 
 
 @routine(inline=True)

@@ -7,7 +7,7 @@ import numpy as np
 from pcaimage.codec.planes.coder import TileCoder, Tools
 from pcaimage.codec.planes.context import enter_area
 from pcaimage.codec.planes.copies import hash_windows, offer_area
-from pcaimage.codec.planes.model import DCT_BITS, load_model, projections_of
+from pcaimage.codec.planes.model import load_model, projections_of
 from pcaimage.codec.planes.partition import plan_area
 from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES
 from pcaimage.codec.planes.search import SEARCH, Effort, adopt, update_costs
@@ -73,7 +73,7 @@ class TileWriter(TileCoder):
         for name, value in effort._asdict().items():
             search[name] = value
         search["price"] = PRICE
-        waves = model["dct"][0] * 2.0**-DCT_BITS
+        waves = self.state["waves"].reshape(2, AREA, AREA)
         search["dct"] = np.stack([waves, waves.transpose(0, 2, 1)], axis=1).reshape(2, 2, -1)
 
     def write(self, plane: np.ndarray, step: int, follow: np.ndarray | None = None) -> np.ndarray:

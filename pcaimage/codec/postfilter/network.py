@@ -16,12 +16,14 @@ from pcaimage.codec.postfilter.features import (
     STEPS,
     VALUE_BITS,
     VALUE_LIMIT,
+    transposed_pairs,
 )
 from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.records import record_type
-from pcaimage.compiled.scalars import i32
+from pcaimage.compiled.scalars import i32, i64
 from pcaimage.compiled.simd import (
     LANES,
+    NATIVE_LANES,
     convert,
     load,
     maximum,
@@ -29,12 +31,16 @@ from pcaimage.compiled.simd import (
     pair_products,
     splat,
     store,
+    vector_makers,
 )
 
 CHANNELS = 32
 WEIGHT_BITS = 11
 STRENGTH_BITS = 4
 RUN = 8  # groups of 2x2 quads that are computed together
+# The sums that stay in registers: 32 outputs of 8 groups where those are wide, else 16 of 4.
+IS_WIDE = NATIVE_LANES == LANES
+GROUPS_AT_ONCE = RUN if IS_WIDE else 4
 WEIGHT_TRANSFORM = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]])
 
 # As stored: [output][kernel row][kernel column][input], with zeros where a layer has fewer.
@@ -43,9 +49,14 @@ NETWORK = record_type(
 )
 # As used: [16 outputs][product][pair of inputs][output][input of the pair].
 TRANSFORMED = record_type(
-    ("weights", "i2", (LAYERS, 16 * CHANNELS * CHANNELS)), ("bias", "i4", (LAYERS, CHANNELS))
+    ("weights", "i2", (LAYERS, 16 * CHANNELS * CHANNELS)),
+    ("bias", "i4", (LAYERS, CHANNELS)),
+    ("inputs", "i8", LAYERS),  # those with any weight, which come first; an even number
 )
-SCRATCH = record_type(("spread", "i2", 16 * RUN * CHANNELS), ("products", "i4", 16 * RUN * LANES))
+PRODUCTS = 16 * RUN * LANES
+SCRATCH = record_type(("spread", "i2", 16 * RUN * CHANNELS), ("products", "i4", 2 * PRODUCTS))
+
+_load_register, _ = vector_makers(2 * NATIVE_LANES)
 
 
 @routine(inline=True)
@@ -55,8 +66,8 @@ def _spread(a: Any, b: Any, c: Any, d: Any) -> Any:
 
 @routine(inline=True)
 def _spread_row(row: np.ndarray, at: int, depth: int) -> Any:
-    left, right = load(row, at), load(row, at + 3 * depth)
-    return _spread(left, load(row, at + depth), load(row, at + 2 * depth), right)
+    a, b = _load_register(row, at), _load_register(row, at + depth)
+    return _spread(a, b, _load_register(row, at + 2 * depth), _load_register(row, at + 3 * depth))
 
 
 @routine(inline=True)
@@ -69,7 +80,7 @@ def _store_column(spread: np.ndarray, at: int, values: Any) -> None:
 def _spread_inputs(rows: Any, first: int, depth: int, spread: np.ndarray) -> None:
     """Transform the 4x4 inputs of each group in a run, into [product][group][input]."""
     for group in range(RUN):
-        for channel in range(0, depth, LANES):
+        for channel in range(0, depth, 2 * NATIVE_LANES):
             at = (first + 2 * group) * depth + channel
             a, b = _spread_row(rows[0], at, depth), _spread_row(rows[1], at, depth)
             c, d = _spread_row(rows[2], at, depth), _spread_row(rows[3], at, depth)
@@ -92,17 +103,35 @@ def _add_products(sums: Any, weights: np.ndarray, at: int, spread: np.ndarray, i
 
 
 @routine(inline=True)
-def _multiply(weights: np.ndarray, at: int, depth: int, scratch: Any) -> None:
-    zero = splat(i32(0))
+def _store_sums(products: np.ndarray, at: int, sums: Any) -> None:
+    for group in range(4):
+        store(products, at + group * 16 * LANES, sums[group])
+
+
+@routine(inline=True)
+def _multiply(weights: np.ndarray, first: int, inputs: int, twice: bool, scratch: Any) -> None:
+    """The products of the 16 outputs from `first` on, or of twice as many."""
+    zero, spread, products = splat(i32(0)), scratch.spread, scratch.products
+    half, later = 16 * inputs * LANES, 4 * CHANNELS
     for product in range(16):
-        left = right = (zero, zero, zero, zero)
-        start = product * RUN * CHANNELS
-        for index in range(start, start + depth, 2):
-            left = _add_products(left, weights, at, scratch.spread, index)
-            right = _add_products(right, weights, at, scratch.spread, index + 4 * CHANNELS)
-            at += 2 * LANES
-        for group, sums in enumerate(left + right):
-            store(scratch.products, (group * 16 + product) * LANES, sums)
+        for group in range(0, RUN, GROUPS_AT_ONCE):
+            a = b = c = d = (zero, zero, zero, zero)
+            at, start = (first * 16 + product * LANES) * inputs, (product * RUN + group) * CHANNELS
+            for pair in range(inputs >> 1):
+                weight, index = at + 2 * LANES * pair, start + 2 * pair
+                a = _add_products(a, weights, weight, spread, index)
+                if IS_WIDE:
+                    b = _add_products(b, weights, weight, spread, index + later)
+                if twice:
+                    c = _add_products(c, weights, weight + half, spread, index)
+                    d = _add_products(d, weights, weight + half, spread, index + later)
+            at = (first * RUN + group * LANES) * 16 + product * LANES
+            _store_sums(products, at, a)
+            if IS_WIDE:
+                _store_sums(products, at + PRODUCTS // 2, b)
+            if twice:
+                _store_sums(products, at + PRODUCTS, c)
+                _store_sums(products, at + 3 * PRODUCTS // 2, d)
 
 
 @routine(inline=True)
@@ -129,11 +158,15 @@ def _convolve(network: Any, layer: int, rows: Any, outputs: Any, quads: int, scr
     floor, products = -VALUE_LIMIT if last else 0, scratch.products
     for first in range(0, quads, 2 * RUN):
         _spread_inputs(rows, first, depth, scratch.spread)
+        weights, inputs, twice = network.weights[layer], network.inputs[layer], IS_WIDE and not last
+        if twice:
+            _multiply(weights, i64(0), inputs, twice, scratch)
         for channel in range(0, LANES if last else CHANNELS, LANES):
-            _multiply(network.weights[layer], channel * 16 * depth, depth, scratch)
+            if not twice:
+                _multiply(weights, channel, inputs, twice, scratch)
             bias = load(network.bias[layer], channel)
             for group in range(RUN):
-                at = group * 16 * LANES
+                at = (channel * RUN + group * LANES) * 16
                 a, b = _gather_row(products, at), _gather_row(products, at + 4 * LANES)
                 c, d = _gather_row(products, at + 8 * LANES), _gather_row(products, at + 12 * LANES)
                 left, right = _gather(a[0], b[0], c[0], d[0]), _gather(a[1], b[1], c[1], d[1])
@@ -144,22 +177,36 @@ def _convolve(network: Any, layer: int, rows: Any, outputs: Any, quads: int, scr
 
 
 @routine(inline=True)
+def _four_quads(errors: np.ndarray, at: int) -> Any:
+    a, b = load(errors, at), load(errors, at + CHANNELS)
+    return a, b, load(errors, at + 2 * CHANNELS), load(errors, at + 3 * CHANNELS)
+
+
+@routine(inline=True)
 def _correct(
-    errors: np.ndarray, row: int, notes: np.ndarray, strength: int, planes: np.ndarray
+    errors: np.ndarray,
+    row: int,
+    notes: np.ndarray,
+    strength: int,
+    planes: np.ndarray,
+    filtered: np.ndarray,
 ) -> None:
     """Add one row of quads' predicted errors to the planes."""
     y, bits = MARGIN + 2 * row, VALUE_BITS + STRENGTH_BITS
-    for plane in range(PLANES):
-        upper, lower = planes[plane, y, MARGIN:], planes[plane, y + 1, MARGIN:]
-        steps = notes[y >> 2, MARGIN // 4 :]
-        for quad in range((planes.shape[2] - 2 * MARGIN) // 2):
-            scale, error = (
-                steps[quad >> 1, STEPS + min(plane, 1)] * strength,
-                errors[quad, 4 * plane :],
-            )
-            for side in range(2):
-                upper[2 * quad + side] += (error[side] * scale + (1 << (bits - 1))) >> bits
-                lower[2 * quad + side] += (error[2 + side] * scale + (1 << (bits - 1))) >> bits
+    for x in range(
+        MARGIN, planes.shape[2] - MARGIN, LANES
+    ):  # within one area, so with the same steps
+        at = (x - MARGIN) // 2 * CHANNELS
+        quads = _four_quads(errors, at) + _four_quads(errors, at + 4 * CHANNELS)
+        lines = transposed_pairs(quads)
+        for line in range(2 * PLANES):
+            error = convert(lines[line], np.int32)
+            scale = notes[y >> 2, x >> 2, STEPS + (line >= 2)] * strength
+            # In two parts, the product needs no more than 32 bits.
+            fraction = (error * (scale & (1 << bits) - 1) + (1 << (bits - 1))) >> bits
+            plane, lower = line >> 1, line & 1
+            samples = load(planes[plane, y + lower], x) + error * (scale >> bits) + fraction
+            store(filtered[plane, 2 * row + lower], x - MARGIN, samples)
 
 
 @kernel()
@@ -171,8 +218,9 @@ def run_network(
     notes: np.ndarray,
     strength: int,
     planes: np.ndarray,
+    filtered: np.ndarray,
 ) -> None:
-    """Correct the planes within their margin. `rings` holds each layer's last four rows."""
+    """Correct what lies within the planes' margin. `rings` holds each layer's last four rows."""
     across = (planes.shape[2] - 2 * MARGIN) // 2
     for newest in range(0, len(features) - 2, 2):
         for layer in range(min(LAYERS, newest // 2 + 1)):
@@ -189,4 +237,4 @@ def run_network(
             _convolve(networks[0], layer, rows, outputs, quads, scratches[0])
         y = newest - 2 * (LAYERS - 1)
         for row in range(max(y, 0), y + 2):
-            _correct(rings[LAYERS - 1, row & 3], row, notes, strength, planes)
+            _correct(rings[LAYERS - 1, row & 3], row, notes, strength, planes, filtered)
