@@ -61,7 +61,7 @@ class _Tile:
 
     def __init__(self, shape: tuple[int, ...], width: int, level: np.ndarray | None) -> None:
         self.height, self.pitch = shape
-        self.width, self.size, self.level = width, self.height * self.pitch, level
+        self.width, self.level = width, level
         # Spare rows let a blur finish the last of the tile's own.
         self.planes = aligned_zeros((3, self.height + _SMALLEST_SIDE, self.pitch), np.float32)
         self.flat = self.planes.reshape(3, -1)
