@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -69,16 +68,6 @@ def test_a_pass_scales_each_groups_principal_components(patch, sharpenings):
     np.testing.assert_allclose(denoise_planes(planes, [step])[0], total / weights, atol=5e-3)
 
 
-def test_a_pass_without_chroma_leaves_the_other_planes_as_they_were():
-    planes = np.random.default_rng(2).normal(size=(3, 40, 45))
-    first, second = Pass(6, 6, 16, 16, 16, 1.0, handed_on=0.5), Pass(6, 6, 12, 16, 16, 1.0)
-    result = denoise_planes(planes, [first, second._replace(chroma=False, regroup=False)])
-    np.testing.assert_array_equal(result[1:], denoise_planes(planes, [first])[1:])
-    both = denoise_planes(planes, [first, second._replace(regroup=False)])
-    np.testing.assert_array_equal(result[0], both[0])
-    assert np.abs(result[1:] - both[1:]).max() > 0.01
-
-
 def test_a_pilot_guides_as_an_earlier_pass_would():
     planes = np.random.default_rng(5).normal(size=(3, 40, 45)) + 4 * np.sin(np.arange(45) / 3)
     step = Pass(6, 2, 16, 16, 16, 1.0)  # at this stride, every pass has the same grid
@@ -113,14 +102,8 @@ def test_blur():
 
 def test_every_pass_suits_the_kernels_which_check_nothing():
     plans = [*efforts.WHITE.values(), *efforts.CORRELATED.values()]
-    for step in {step for plan in plans for scale in plan.scales for step in scale}:
+    for step in {step for plan in plans for scale in plan.scales + plan.rounds for step in scale}:
         assert step.stride <= step.patch <= passes._SMALLEST_SIDE - 15
         assert step.members % 4 == step.rows % STRIP == step.columns % SPAN == 0
         assert max(step.rows, step.columns) <= LARGEST_WINDOW
         assert step.members <= BUCKETS
-    for scale in {scale for plan in plans for scale in plan.scales}:
-        matched = accumulate(scale, lambda last, step: step if step.regroup else last)
-        for step, source in zip(scale, matched, strict=True):
-            assert source.regroup
-            assert step.patch == source.patch
-            assert step.members <= source.members

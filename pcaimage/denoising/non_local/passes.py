@@ -38,8 +38,6 @@ class Pass(NamedTuple):
     guide_mean: float = 0.0  # how far a group's mean moves to that of the last estimate
     matched_planes: int = 3
     cell: int = 1  # patches are compared by the first plane's means over squares of this side
-    chroma: bool = True  # whether the planes after the first are filtered too
-    regroup: bool = True  # or else take the last pass's groups, or their nearest members
 
 
 class _Part:
@@ -91,12 +89,10 @@ def denoise_planes(
     spans = [slice(1), *(slice(first, first + 2) for first in range(1, count, 2))]
     parts = [_Part(noisy[span], None if pilot is None else pilot[span]) for span in spans]
     for number, step in enumerate(passes):
-        if step.regroup:
-            guides = [plane for part in parts[:2] for plane in part.guide]
-            groups = _find_groups(tile, guides[: step.matched_planes], step, number)
-        nearest = np.ascontiguousarray(groups[:, : step.members])
-        for part in parts if step.chroma else parts[:1]:
-            _filter(tile, part, nearest, step)
+        guides = [plane for part in parts[:2] for plane in part.guide]
+        groups = _find_groups(tile, guides[: step.matched_planes], step, number)
+        for part in parts:
+            _filter(tile, part, groups, step)
     return np.concatenate([part.estimate[:, :height, :width] for part in parts])
 
 
