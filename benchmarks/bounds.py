@@ -1,6 +1,6 @@
 """Lossless and bounded coding beside JPEG XL, SZ3 and SPERR, on one thread.
 
-python -m benchmarks.bounds [photos] [lossless] [bounded]
+python -m benchmarks.bounds [photos] [lossless] [bounded] [--files 'microscopy/*_1_real.png']
 """
 
 import argparse
@@ -30,7 +30,7 @@ def fastest(work, *arguments, repeats=2, **options):
 
 def data_sets(options):
     """Each file as planes, (planes, Y, X), and as the array and axes that we are given."""
-    for path in [*sorted((options.data / "measured").iterdir()), options.data / "cubes/jasper.tif"]:
+    for path in (path for name in options.files for path in sorted(options.data.glob(name))):
         array = np.array([np.atleast_3d(page.pixels) for page in files.read_pages(path)])
         planes = np.ascontiguousarray(array.transpose(0, 3, 1, 2)).reshape(-1, *array.shape[1:3])
         yield f"`{path.name}`", planes, array
@@ -65,9 +65,9 @@ def bench_lossless(options):
     ratios = []
     for name, planes, array in data_sets(options):
         if array.dtype.kind != "f":
-            ours = pcaimage.compress(array, axes="TYXS")
+            ours = pcaimage.compress(array, axes="TYXS", lossless=True)
             assert (pcaimage.decompress(ours) == array).all()
-            unsigned = (planes.astype(int) - min(planes.min(), 0)).astype(np.uint16)
+            unsigned = (planes.astype(int) - min(planes.min(), 0)).astype(f"u{array.itemsize}")
             ratios.append(len(ours) / sum(len(jpeg_xl(plane)) for plane in unsigned))
             row(name, f"{8 * len(ours) / array.size:.2f}", change(ratios[-1]))
     row("Mean", "", change(np.mean(ratios)))
@@ -97,6 +97,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    parser.add_argument("--files", nargs="+", default=["measured/*", "cubes/jasper.tif"])
     parser.add_argument("--every", type=int, default=1, help="take every nth photo")
     options = parser.parse_args()
     with parallel.using(threads=1):

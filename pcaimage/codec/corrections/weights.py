@@ -54,9 +54,10 @@ def fit(grid: Grid, planes: np.ndarray, skipped: np.ndarray | None, step: int) -
         run for before, run in zip((0, *RUNS), RUNS, strict=False) if before < max(frames - 1, 1)
     ]:
         sets = grid.sets(run)
-        members = (sets == np.arange(sets.max() + 1)[:, None]).astype(np.float64)
-        sums = (members @ products.reshape(grid.bands, -1)).reshape(-1, *products.shape[1:])
-        cost, bits, numbers = _solve(sums, members @ counts, share, grid.anchors < 0)
+        sums = np.zeros((sets.max() + 1, *products.shape[1:]))
+        for band, own in enumerate(sets):
+            sums[own] += products[band]
+        cost, bits, numbers = _solve(sums, np.bincount(sets, counts), share, grid.anchors < 0)
         measured = numbers * 2.0 ** -(bits[:, None] + FINER_BITS * (grid.anchors < 0))
         rows = np.append(measured, -np.ones((len(measured), 1)), axis=1)[sets]
         squares = ((rows[:, None] @ products)[:, 0] * rows).sum(axis=1)
