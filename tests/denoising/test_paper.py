@@ -16,7 +16,7 @@ from pcaimage.denoising.paper import windows
 from pcaimage.denoising.paper.cleaning import clean_page
 from pcaimage.denoising.paper.lighting import fit_paper
 from pcaimage.denoising.settings import DenoiseSettings
-from pcaimage.picture.metadata import Metadata
+from pcaimage.picture.metadata import GeoTag, Metadata
 from pcaimage.picture.model import Picture
 
 
@@ -117,7 +117,7 @@ def test_a_bilevel_page_loses_its_specks_and_nothing_else(clean):
     specks = room & (np.random.default_rng(0).random(page.shape) < 5e-4)
     result = whitened(page & ~specks)
     assert result.dtype == bool
-    assert np.mean(result[specks]) > 0.9  # those that nearly touch a letter stay
+    assert np.mean(result[specks]) > 0.95  # pairs, and those among small type, stay
     lost = result & ~page
     assert not lost[:730].any()
     assert np.count_nonzero(lost) < 0.001 * np.count_nonzero(~page[730:1210])
@@ -216,6 +216,27 @@ def test_faded_ink_comes_out_darker(text):
     assert marks_lost(text, whitened(faded)) == 0
 
 
+@pytest.mark.parametrize("bilevel", [False, True])
+@pytest.mark.parametrize("depth", [0.12, 0.25])
+def test_a_faded_passage_stays_below_black_type(text, depth, bilevel):
+    lines = text[:280]
+    page = ndimage.gaussian_filter(np.vstack([text, 255 - depth * (255 - lines)]), 0.7)
+    scan = (0.85 * page + np.random.default_rng(0).normal(0, 1.5, page.shape)).astype(np.uint8)
+    result = cleaned_page(Picture(scan), bilevel=bilevel).picture.pixels[len(text) :]
+    is_marked = ~result if bilevel else result < 230
+    assert np.mean(is_marked[lines < 60]) > 0.98
+    assert np.mean(is_marked[ndimage.minimum_filter(lines, 7) == 255]) < 0.001
+
+
+def test_pale_ruling_and_a_pale_bar_stay_whole(text):
+    page = np.vstack([text, np.full((400, text.shape[1]), 255.0)])
+    page[600:603] = 230
+    page[700:900, 300:400] = 235
+    result = whitened((0.85 * ndimage.gaussian_filter(page, 1)).astype(np.uint8))
+    assert result[601].max() < 248
+    assert np.abs(result[705:895, 305:395] - 235.0).max() < 4
+
+
 def test_bilevel_follows_the_ink_and_keeps_every_mark(clean, scan):
     ink, truth = ~pcaimage.denoise(scan[:740], bilevel=True), clean[:740, :, 1] < 128
     assert 2 * np.sum(ink & truth) / (ink.sum() + truth.sum()) > 0.9
@@ -268,6 +289,29 @@ def test_a_border_goes_and_white_type_at_the_edge_stays(text, one_bit):
     assert np.mean(white[20:100, 90:1000] == (page[20:100, 90:1000] > 128)) > 0.95
 
 
+def test_a_black_band_with_a_title_is_no_border(text):
+    band = np.zeros((110, text.shape[1]), np.uint8)
+    band[30:80, 60:400] = 255 - text[15:65, 60:400]
+    page = np.vstack([band, text]) > 128
+    assert np.array_equal(pcaimage.denoise(page, straighten=True), page)
+
+
+def test_a_border_of_missing_data_stays_missing(text):
+    page = text / 255
+    page[:, :45] = np.nan
+    result = cleaned_page(Picture(page), straighten=True).picture.pixels
+    assert np.array_equal(np.isnan(result), np.isnan(page))
+
+
+def test_a_map_with_coordinates_is_not_turned_off_them(text, caplog):
+    page = np.asarray(Image.fromarray(text).rotate(3, Image.BICUBIC, fillcolor=255)) > 128
+    metadata = Metadata(geo_tags=(GeoTag(33922, 12, np.arange(6, dtype="<f8").tobytes()),))
+    result = cleaned_page(Picture(page, metadata=metadata), straighten=True)
+    assert (result.angle, result.picture.metadata) == (0, metadata)
+    assert np.mean(result.picture.pixels == page) > 0.9999
+    assert "coordinates" in caplog.text
+
+
 def test_writing_that_is_only_in_the_alpha_becomes_ink(text):
     page = Picture(np.zeros_like(text), alpha=255 - text)
     assert marks_lost(text, 255 * cleaned_page(page, bilevel=True).picture.pixels) == 0
@@ -313,7 +357,7 @@ def test_old_prints_are_only_denoised(shared_data, name):
     assert np.array_equal(pcaimage.denoise(photo, page=True), pcaimage.denoise(photo))
 
 
-@pytest.mark.parametrize(("name", "gain"), [("office2", 12), ("office3", 8)])
+@pytest.mark.parametrize(("name", "gain"), [("office2", 14), ("office3", 13)])
 def test_stained_pages_come_nearer_their_clean_twins(shared_data, name, gain):
     clean, stained = (
         np.asarray(Image.open(shared_data / "scans" / f"{name}_{kind}.png"))

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.ndimage import binary_fill_holes, grey_opening, maximum_filter1d
+from skimage.measure import label
 
 from pcaimage.denoising.paper.windows import highest, shrunk, unpooled
 
@@ -10,6 +11,7 @@ _GAP = 0.012  # of the page: the light strip that may lie outside a border
 _DEEPEST = 0.25
 _SHORTEST = 0.1  # along the edge, which no letter reaches
 _LETTERING_REACH = 8  # cells
+_LEAST_LETTERING = 200  # cells: a few letters
 
 
 def find_borders(inked: np.ndarray, spared: np.ndarray) -> np.ndarray:
@@ -21,10 +23,14 @@ def find_borders(inked: np.ndarray, spared: np.ndarray) -> np.ndarray:
     narrow = holes & ~highest(~highest(dark, _LETTERING_REACH), 2 * _LETTERING_REACH)
     lettering = (shrunk(narrow, 4) > 0.2).repeat(4, 0).repeat(4, 1)[: len(dark), : dark.shape[1]]
     kept = highest(lettering & narrow, _LETTERING_REACH) | (shrunk(spared, cell) > 0)
-    found = np.zeros_like(dark)
+    found, printed = np.zeros((2, *dark.shape), bool)
     for turns in range(4):
         np.rot90(found, turns)[...] |= _from_the_left(np.rot90(dark & ~kept, turns))
-    return unpooled(found & ~kept, cell, slice(0, len(inked)), inked.shape[1])
+        # A band that carries lettering was printed, all along its length.
+        bands = label(_from_the_left(np.rot90(dark | narrow, turns)))
+        letters = np.bincount(bands[np.rot90(lettering, turns)], minlength=bands.max() + 1)
+        np.rot90(printed, turns)[...] |= (letters > _LEAST_LETTERING)[bands] & (bands > 0)
+    return unpooled(found & ~kept & ~printed, cell, slice(0, len(inked)), inked.shape[1])
 
 
 def _from_the_left(dark: np.ndarray) -> np.ndarray:

@@ -114,7 +114,9 @@ def _straightened(
     light[borders] = 255
     inked = light < 128
     if toned is not None:
-        toned.pixels[borders] = paper = paper_value(toned)
+        paper, gaps = paper_value(toned), toned.invalid()
+        has_data = True if gaps is None else ~np.atleast_3d(gaps)
+        np.copyto(np.atleast_3d(toned.pixels), paper, "unsafe", borders[..., None] & has_data)
     skew = find_skew(inked & ~photographs)
     if skew and is_placed(result.picture.metadata.geo_tags):
         logging.getLogger("pcaimage").warning("a map with coordinates was not turned off them")

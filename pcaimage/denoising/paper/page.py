@@ -26,7 +26,8 @@ _HAZE = 0.035  # a darkness that is only the paper's grain beside a stroke
 _MOST_GAIN = 6.0
 _FADED_REACH = 3  # cells, within which a stroke's darkest part sets its gain
 _CLOSE_REACH = 2.0  # stroke widths, within which bare paper is sure to show
-_DEEPEST_STAIN = 0.65  # of the ink's depth; a darker patch may be an initial or hatching
+_DEEPEST_STAIN = 0.85  # of the ink's depth; a darker patch is an initial or hatching
+_GRAIN_IN_SHADE = 2  # standard deviations, by which dim paper is taken to be dimmer still
 _LEAST_PAPER = 0.02  # of the cells
 _BLACK_PANEL = 0.45  # of the paper's light
 
@@ -38,8 +39,10 @@ class Page:
         self._planes, self._width = sheet.planes, sheet.planes.shape[2]
         self._strokes = find_strokes(sheet.planes)
         self.cell = self._strokes.cell
-        self._means = np.stack([*parallel.map_tiles(self._shrunk, [*sheet.planes])])
-        self._figures = find_solids(self._means) | find_tints(self._means)
+        cells = parallel.map_tiles(lambda p: ground.means_and_crests(p, self.cell), [*sheet.planes])
+        self._means, self._crests = np.stack([*cells], axis=1)
+        self._figures = find_tints(self._means, self._crests, self._strokes.levels.grain)
+        self._figures |= find_solids(self._means)
         self._figures |= windows.resampled(
             layout.figures, layout.cell, self._figures.shape, self.cell
         )
@@ -53,17 +56,14 @@ class Page:
         self._marks = Marks(inked)
         self._specks, self.speck_count = find_specks(self._marks, self._strokes.width)
 
-    def _shrunk(self, plane: np.ndarray) -> np.ndarray:
-        return windows.shrunk(plane, self.cell)
-
     def _at_pixels(self, grid: np.ndarray, rows: slice) -> np.ndarray:
         return unpooled(grid, self.cell, rows, self._width)
 
     @cached_property
     def _grounds(self) -> np.ndarray:
         """The level of the paper between the strokes, in each channel."""
-        crests = parallel.map_tiles(lambda p: ground.find_ground(p, self.cell), [*self._planes])
-        return np.stack([*crests]) * np.float32(1 - min(self._strokes.levels.paper, 0.5))
+        grounds = parallel.map_tiles(ground.ground_under, [*self._crests])
+        return np.stack([*grounds]) * np.float32(1 - min(self._strokes.levels.paper, 0.5))
 
     @cached_property
     def _behind_figures(self) -> np.ndarray:
@@ -106,22 +106,28 @@ class Page:
         full = sheet.planes.dtype.type(np.iinfo(sheet.planes.dtype).max)
         start, end = (ODDS * odds for odds in _FADE)
 
+        haze = 0 if self._strokes.is_faded else _HAZE
+        usuals = np.median(grounds[:, ::9, ::9], axis=(1, 2))
+        grain = np.float32(_GRAIN_IN_SHADE * self._strokes.levels.grain)
+
         def reflectance(rows: slice) -> np.ndarray:
             opacity = (self._strokes.near_ink[rows] - np.float32(start)) / np.float32(end - start)
             opacity.clip(0, 1, out=opacity)
-            opacity *= enlarged(-(1 + _HAZE) * gains, self.cell, rows, self._width)
+            opacity *= enlarged(-(1 + haze) * gains, self.cell, rows, self._width)
             if self.speck_count:
                 opacity *= ~highest(self._specks[rows], 2) | self._is_ink(rows)
             is_sure = self._strokes.ink[rows] > ODDS
             is_broad = highest(windows.opening(is_sure, 2 * reach // 3), reach)
             light = np.empty(sheet.planes[:, rows].shape, np.float32)
-            for plane, paper, out in zip(sheet.planes, grounds, light, strict=True):
+            for plane, paper, usual, out in zip(sheet.planes, grounds, usuals, light, strict=True):
                 # A closer look at the paper, so that no narrow stain clings to ordinary strokes.
                 close = np.maximum(windows.closing(plane[rows], reach), is_broad * full | 1)
                 paper = enlarged(paper, self.cell, rows, self._width)
                 np.minimum(paper, close, out=paper, where=close > darkest_stain * paper)
+                # Dividing by dim paper enlarges its grain, which would show as mottling.
+                paper -= np.minimum(grain * np.maximum(usual - paper, 0), paper * np.float32(0.2))
                 np.multiply(1 - plane[rows] / paper, opacity, out=out)
-            light += 1 + _HAZE
+            light += 1 + haze
             if (figures := self._at_pixels(self._figures, rows)).any():
                 np.copyto(light, self._figure_tones(sheet.planes, rows), where=figures)
             return light.clip(0, 1, out=light)

@@ -8,9 +8,11 @@ from pcaimage.denoising.paper.marks import regions
 from pcaimage.denoising.paper.windows import closing, highest, lowest, opening, pooled, resampled
 
 _SOLID = 0.4  # of the paper's light
-_TINT = 0.9
+_TINT = 0.95
+_HATCHING = 0.8  # darker than a crowded word, once its strokes are filled in
 _RULED = 0.93  # of its convex hull, for a shape that was drawn
 _PLATE = 600  # cells of twice the side; a ruled patch so large is a figure even if it is uneven
+_SHAPELESS = 150  # such cells, too few to tell a blot from a drawn shape by its outline
 _TONED_REACH = 9  # cells; a narrower figure is a letter
 _REACH = 3  # cells; the ground fills in strokes up to half as wide again
 _CRISP = 0.45  # of the paper's light, gained within two cells of the outline
@@ -39,22 +41,32 @@ def find_solids(cells: np.ndarray) -> np.ndarray:
     return highest(closing(solids, 2 * _REACH), 1)
 
 
-def find_tints(cells: np.ndarray) -> np.ndarray:
-    """The crisp patches that are regular in shape or vivid: plates, bars and highlighting."""
-    filled = np.stack([pooled(np.minimum, closing(plane, 2), 2) for plane in cells]) + 1e-6
-    found = np.zeros(filled.shape[1:], bool)
+def find_tints(means: np.ndarray, crests: np.ndarray, grain: float) -> np.ndarray:
+    """The crisp patches that are regular in shape or vivid: plates, bars and highlighting.
+
+    A tint darkens even the lightest part of each cell, whereas hatching shows only in its mean.
+    """
+    hatched, tinted = _filled(means), _filled(crests)
+    is_written = pooled(np.minimum, means.mean(axis=0), 2) < 0.85 * hatched.mean(axis=0)
+    found, palest = np.zeros_like(is_written), min(_TINT, max(1 - 2 * grain, _HATCHING))
     # The near paper is the truer, but only the far is seen across a large figure.
-    for reach in (max(filled.shape) // 16 + 1, max(filled.shape) // 3 + 1):
-        found |= _crisp_patches(filled / np.stack([closing(plane, reach) for plane in filled]))
-    return resampled(highest(found, 1), 2, cells.shape[1:], 1)
+    for reach in (max(found.shape) // 16 + 1, max(found.shape) // 3 + 1):
+        for filled, lightest in ((hatched, _HATCHING), (tinted, palest)):
+            shades = filled / np.stack([closing(plane, reach) for plane in filled])
+            found |= _crisp_patches(shades, lightest, is_written)
+    return resampled(highest(found, 1), 2, means.shape[1:], 1)
 
 
-def _crisp_patches(shades: np.ndarray) -> np.ndarray:
+def _filled(cells: np.ndarray) -> np.ndarray:
+    return np.stack([pooled(np.minimum, closing(plane, 2), 2) for plane in cells]) + 1e-6
+
+
+def _crisp_patches(shades: np.ndarray, lightest: float, is_written: np.ndarray) -> np.ndarray:
     shade = shades.min(axis=0)
     found, plates = np.zeros((2, *shade.shape), bool)
     step = highest(shade, 1) - lowest(shade, 1)
     is_crisp = step > 0.6 * (1 - lowest(shade, 3))
-    patches = opening(shade < _TINT, 1)
+    patches = opening(shade < lightest, 1)
     outline = patches & ~lowest(patches, 1)
     for box, inside in regions(patches):
         area = np.count_nonzero(inside)
@@ -66,8 +78,11 @@ def _crisp_patches(shades: np.ndarray) -> np.ndarray:
         # A hard shadow can be as regular, but it reaches in from outside.
         is_within = all(s.start and s.stop < side for s, side in zip(box, shade.shape, strict=True))
         is_sheet = is_flat and area > shade.size / 3  # on a white lid
-        is_ruled = is_within and not is_sheet and _solidity(inside) > _RULED
-        is_initial = is_within and not is_sheet and inside.mean() > 0.75 and np.median(tones) < 0.7
+        # A drawn shape is outlined all round or not at all, but writing runs across a stain.
+        is_stain = is_flat and area < _SHAPELESS and 0.2 < is_written[box][rim].mean() < 0.8
+        is_drawn = is_within and not is_sheet and (inside.all() or not is_stain)
+        is_ruled = is_drawn and _solidity(inside) > _RULED
+        is_initial = is_drawn and inside.mean() > 0.75 and np.median(tones) < 0.7
         if (
             is_initial
             or _is_vivid(np.median(tones, axis=1))
@@ -75,7 +90,9 @@ def _crisp_patches(shades: np.ndarray) -> np.ndarray:
         ):
             found[box] |= binary_fill_holes(inside)
             plates[box] |= inside & (is_ruled and not is_flat)
-    return found | (highest(plates, 6) & opening(shade < 0.99, 3))  # a sky fades into the paper
+    # A sky fades into the paper, where the rest of an outline is crisp.
+    skies = highest(plates & outline & ~is_crisp, 6) & opening(shade < 0.99, 3)
+    return found | skies
 
 
 def find_toned(figures: np.ndarray, shade: np.ndarray, inked: np.ndarray) -> np.ndarray:

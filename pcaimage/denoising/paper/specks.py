@@ -20,6 +20,7 @@ _PUNCTUATION_REACH = 12
 _LEADER_PITCH = 20
 _HALFTONE_REACH = 6
 
+_SMALL_TYPE = 0.8  # of the usual weight; it breaks up even where the rest does not
 _EDGE = 0.02  # of the page
 _COARSEST_STROKE = 1.8  # pixels; below it, the dot of an i is no larger than a speck
 _THICKEST_DIRT = 0.015  # specks for each pixel
@@ -35,21 +36,29 @@ def find_specks(marks: Marks, stroke: float) -> tuple[np.ndarray, int]:
     cells = tuple((marks.centres // cell).astype(int).T)
     letters = marks.cells_of(~is_dot, cell)
     by_letters = highest(letters, _PUNCTUATION_REACH)
-    sizes = marks.areas / (stroke * _type_size(marks, ~is_dot, _PUNCTUATION_REACH * cell)) ** 2
+    type_sizes = _type_size(marks, ~is_dot, _PUNCTUATION_REACH * cell)
+    sizes = marks.areas / (stroke * type_sizes) ** 2
     is_loose = is_dot & (sizes <= _LARGEST_STRAY) & ~_halftone(cells, is_dot, letters, cell)[cells]
-    is_loose[is_loose] = _stands_clear(inked, marks, is_loose, cell)
-    is_stray = is_loose & ~by_letters[cells]
-    is_crumb = is_loose & by_letters[cells] & (sizes < _LARGEST_CRUMB) & (stroke > _COARSEST_STROKE)
+    is_apart, is_clear = np.zeros((2, len(sizes)), bool)
+    is_apart[is_loose], is_clear[is_loose] = _clearances(inked, marks, is_loose, cell)
+    is_stray = is_clear & ~by_letters[cells]
+    is_crumb = is_apart & (sizes < _LARGEST_CRUMB) & (stroke > _COARSEST_STROKE)
     # A sheet's edge leaves specks even on a clean scan, and they say nothing of the rest.
     is_inside = (np.abs(marks.centres / inked.shape - 0.5) < 0.5 - _EDGE).all(axis=1)
-    odds = np.sum(by_letters & ~letters) / (np.sum(~by_letters) + 1)
     classes = np.log2(marks.areas).astype(int)
-    strays, crumbs = (np.bincount(classes, kind) for kind in (is_stray & is_inside, is_crumb))
+    strays = np.bincount(classes, is_stray & is_inside)
     is_peppered = strays >= _LEAST_PEPPER
     is_speck = is_stray & (is_peppered[classes] | (sizes < _LARGEST_CRUMB))
-    # Dirt falls everywhere alike. So a crumb among the letters is dirt only if the open paper has
-    # about as many of its size. On a clean page it is a piece of a letter.
-    is_speck |= is_crumb & (is_peppered & (odds * strays > 0.5 * crumbs))[classes]
+    # Dirt falls everywhere alike. So a crumb among the letters, or right beside one, is dirt only
+    # if the open paper has about as many of its size. Otherwise it is a piece of a letter.
+    beside = highest(letters, 1)
+    for zone, is_in_zone in (
+        (by_letters & ~letters, is_crumb & is_clear & by_letters[cells]),
+        (beside & ~letters, is_crumb & ~is_clear & (type_sizes > _SMALL_TYPE)),
+    ):
+        expected = strays * np.sum(zone) / (np.sum(~by_letters) + 1)
+        is_dirt = is_peppered & (expected > 0.5 * np.bincount(classes, is_in_zone))
+        is_speck |= is_in_zone & is_dirt[classes]
     could_lead = is_dot & ((sizes >= _SMALLEST_LEADER_DOT) | (stroke < FINE_STROKE))
     if (is_speck & could_lead).any():
         is_speck &= ~_in_leader(marks.centres, marks.areas + 2, could_lead, stroke)
@@ -69,10 +78,15 @@ def _type_size(marks: Marks, is_letter: np.ndarray, block: int) -> np.ndarray:
     return np.minimum(lowest(weights, 1), 1)[tuple(at.T)]
 
 
-def _stands_clear(inked: np.ndarray, marks: Marks, chosen: np.ndarray, cell: int) -> np.ndarray:
-    """Whether each chosen mark is no piece of a broken letter or rule, nor a letter's hole."""
+def _clearances(
+    inked: np.ndarray, marks: Marks, chosen: np.ndarray, cell: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each chosen mark is apart from all others, and whether by more than a stroke.
+
+    The hole of a white letter on black is neither.
+    """
     if not chosen.any():
-        return chosen[chosen]
+        return chosen[chosen], chosen[chosen]
     sums = np.zeros(np.add(inked.shape, 1), np.uint16)  # differences are right even if it wraps
     np.cumsum(inked, axis=1, dtype=np.uint16, out=sums[1:, 1:])
 
@@ -88,7 +102,8 @@ def _stands_clear(inked: np.ndarray, marks: Marks, chosen: np.ndarray, cell: int
         return total - marks.areas[chosen], (bottom - top) * (right - left)
 
     others, room = ink_within(3 * cell)
-    return (ink_within(cell + 1)[0] == 0) & (others < _DARK_GROUND * room)
+    is_apart = (ink_within(2)[0] == 0) & (others < _DARK_GROUND * room)
+    return is_apart, is_apart & (ink_within(cell + 1)[0] == 0)
 
 
 def _halftone(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from pcaimage.denoising.paper import ground
 from pcaimage.denoising.paper.doubts import overrule
@@ -11,6 +12,8 @@ from pcaimage.denoising.paper.windows import by_strips, enlarged, shrunk
 from pcaimage.picture.storage import new_pixels
 
 _WIDEST_STROKE = 7  # pixels; a page with wider ones is judged at a half or a third of its size
+_NARROWEST_STROKE = 2.2  # and one with narrower ones at twice its size
+_MOST_DOUBLED = 2_500_000  # pixels: A4 at 150 dpi, which then takes as long as at 300
 _BROAD_STROKE = 4.5  # from here, a second look at half the size sees more of each letter
 _OUTLINE_PER_LENGTH = 8 / np.pi  # pixel sides along a stroke, averaged over its directions
 _VOTING_BLOCK = 96
@@ -24,6 +27,7 @@ class Strokes(NamedTuple):
     ink: np.ndarray  # the log odds that a pixel is ink, times ODDS
     near_ink: np.ndarray  # that it or a neighbour is
     soft: np.ndarray  # the cells whose marks are pale and blurred enough to be show-through
+    is_faded: bool  # all over, so that its hairlines are no deeper than the grain
     levels: ground.Levels
     width: float  # of an ordinary stroke, in pixels
     scale: int  # pixels along the side of one that the network saw
@@ -42,13 +46,19 @@ def find_strokes(planes: np.ndarray) -> Strokes:
         depths, levels = _depths(shrunk(light, scale))
     network = Network("strokes")
     odds = network(depths[None])
+    if width < _NARROWEST_STROKE and light.size < _MOST_DOUBLED:
+        closer = network(_depths(_doubled(light))[0][None])
+        is_ink = odds[0] > 0  # large type looks blurred from closer, so either look keeps a mark
+        for first, second in zip(odds, (shrunk(plane, 2) for plane in closer), strict=True):
+            first[...] = np.maximum(second, (first + second) / 2)
+        np.maximum(odds[0], 1, out=odds[0], where=is_ink)
     if width / scale > _BROAD_STROKE:
         wider = network(_depths(shrunk(light, 2 * scale))[0][None])
         for near, far in zip(odds, wider, strict=True):
             near[...] = (near >> 1) + (_at_full_size(far, 2, depths.shape) >> 1)
-    soft = overrule(odds, depths, levels, width / scale)
+    soft, is_faded = overrule(odds, depths, levels, width / scale)
     ink, near_ink = (_at_full_size(plane, scale, light.shape) for plane in odds)
-    return Strokes(ink, near_ink, soft, levels, width, scale)
+    return Strokes(ink, near_ink, soft, is_faded, levels, width, scale)
 
 
 def along_ink_axis(planes: np.ndarray) -> np.ndarray:
@@ -88,12 +98,19 @@ def stroke_width(inked: np.ndarray) -> float:
     blocks = blocks[:: 1 + height // 20, :: 1 + width // 20] if blocks.size else inked[None, None]
     areas = blocks.sum(axis=(2, 3))
     outlines = sum(np.diff(blocks, axis=axis).sum(axis=(2, 3)) for axis in (2, 3))
-    # Each block of writing has a vote, so that a headline or a photograph cannot sway the result.
+    # Blocks of writing vote by their outlines, so that no headline or chart can sway the result.
     is_writing = (areas > 0.02 * blocks[0, 0].size) & (areas < 0.4 * blocks[0, 0].size)
     if not is_writing.any():
         return max(inked.shape) / _BLANK_PAGE_STROKES
-    widths = (areas / np.maximum(outlines, 1))[is_writing]
-    return _OUTLINE_PER_LENGTH * float(np.median(widths))
+    votes = np.maximum(outlines[is_writing], 1)
+    usual = np.quantile(areas[is_writing] / votes, 0.5, weights=votes, method="inverted_cdf")
+    return _OUTLINE_PER_LENGTH * float(usual)
+
+
+def _doubled(light: np.ndarray) -> np.ndarray:
+    size = 2 * light.shape[1], 2 * light.shape[0]
+    image = Image.fromarray(light.astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
+    return np.asarray(image).clip(0, light.max())
 
 
 def _depths(light: np.ndarray) -> tuple[np.ndarray, ground.Levels]:
