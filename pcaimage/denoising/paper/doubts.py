@@ -70,8 +70,11 @@ def overrule(
 
     def corrected(rows: slice) -> np.ndarray:
         at_pixels = partial(unpooled, rows=rows, width=depths.shape[1])
-        own, penalty = depths[rows], at_pixels(penalties, CELL)
+        own, is_rule = depths[rows], at_pixels(ruling, 2)
+        penalty = at_pixels(penalties, CELL) * ~is_rule
         ink, near_ink = result = np.maximum(odds[:, rows], penalty - 127) - penalty
+        # Only sure ink is darkened, which would blotch a pale rule.
+        np.minimum(ink, ODDS, out=ink, where=is_rule & (own < int(_PLAIN * UNIT)))
         dark = _dark_marks(own, visible, stroke)
         is_plain = at_pixels(is_clear, CELL)
         if stroke <= FINE_STROKE:  # however soft, it is as narrow as the type

@@ -26,6 +26,7 @@ _BLURRED = 0.65  # a mark so soft is not writing, whatever lies around it
 _SHARPEST = 1.15  # beyond which a mark is more like dust than like writing
 _DOUBT = 2  # the weight of votes that a passage needs to count half
 _BY_DARK_INK = 4  # log odds against, since ink that has faded seldom lies amid ink that has not
+_BY_SHOW_THROUGH = 1  # log odds against, at most
 _RULE = 48  # pixels, which no part of a letter runs straight
 
 
@@ -54,6 +55,8 @@ def judge_passages(
     deepest = highest(pooled(np.maximum, depths, CELL), _MARK_REACH)  # smoothing dims black dust
     is_pale = (peaks < _PALE * UNIT) & (deepest < DARK * UNIT)
     weights = (is_pale & is_ridge & ~ruled) * np.maximum(own - np.float32(visible / 2), 0) ** 2
+    # A page that shows its back in most places is likely to here.
+    votes += np.clip(np.vdot(weights, votes) / (weights.sum() + 1), -_BY_SHOW_THROUGH, 0)
     total = _over_passage(weights) + _DOUBT
     writing, depth = (_over_passage(weights * values) / total for values in (votes, own))
     writing -= _BY_DARK_INK * mean_of_nine(shrunk(peaks > DARK * UNIT, _WORD))

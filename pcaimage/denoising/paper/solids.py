@@ -9,7 +9,7 @@ from pcaimage.denoising.paper.windows import closing, highest, lowest, opening, 
 
 _SOLID = 0.4  # of the paper's light
 _TINT = 0.95
-_HATCHING = 0.8  # darker than a crowded word, once its strokes are filled in
+_CROWDED, _HATCHING = 0.9, 0.8  # with its strokes filled in, a heavy word lies between these
 _RULED = 0.93  # of its convex hull, for a shape that was drawn
 _PLATE = 600  # cells of twice the side; a ruled patch so large is a figure even if it is uneven
 _SHAPELESS = 150  # such cells, too few to tell a blot from a drawn shape by its outline
@@ -51,9 +51,9 @@ def find_tints(means: np.ndarray, crests: np.ndarray, grain: float) -> np.ndarra
     found, palest = np.zeros_like(is_written), min(_TINT, max(1 - 2 * grain, _HATCHING))
     # The near paper is the truer, but only the far is seen across a large figure.
     for reach in (max(found.shape) // 16 + 1, max(found.shape) // 3 + 1):
-        for filled, lightest in ((hatched, _HATCHING), (tinted, palest)):
+        for filled, limits in ((hatched, (_CROWDED, _HATCHING)), (tinted, (palest, palest))):
             shades = filled / np.stack([closing(plane, reach) for plane in filled])
-            found |= _crisp_patches(shades, lightest, is_written)
+            found |= _crisp_patches(shades, *limits, is_written)
     return resampled(highest(found, 1), 2, means.shape[1:], 1)
 
 
@@ -61,12 +61,15 @@ def _filled(cells: np.ndarray) -> np.ndarray:
     return np.stack([pooled(np.minimum, closing(plane, 2), 2) for plane in cells]) + 1e-6
 
 
-def _crisp_patches(shades: np.ndarray, lightest: float, is_written: np.ndarray) -> np.ndarray:
+def _crisp_patches(
+    shades: np.ndarray, edge: float, lightest: float, is_written: np.ndarray
+) -> np.ndarray:
+    """Those that end at the shade `edge`, and are mostly darker than `lightest`."""
     shade = shades.min(axis=0)
     found, plates = np.zeros((2, *shade.shape), bool)
     step = highest(shade, 1) - lowest(shade, 1)
     is_crisp = step > 0.6 * (1 - lowest(shade, 3))
-    patches = opening(shade < lightest, 1)
+    patches = opening(shade < edge, 1)
     outline = patches & ~lowest(patches, 1)
     for box, inside in regions(patches):
         area = np.count_nonzero(inside)
@@ -74,18 +77,23 @@ def _crisp_patches(shades: np.ndarray, lightest: float, is_written: np.ndarray) 
         if area < 30 or not rim.any() or is_crisp[box][rim].mean() < 0.6:
             continue
         tones = shades[:, *box][:, inside]
+        if np.median(shade[box][inside]) > lightest:
+            continue
         is_flat = np.ptp(np.quantile(tones.min(axis=0), [0.3, 0.7])) < 0.04
         # A hard shadow can be as regular, but it reaches in from outside.
         is_within = all(s.start and s.stop < side for s, side in zip(box, shade.shape, strict=True))
         is_sheet = is_flat and area > shade.size / 3  # on a white lid
         # A drawn shape is outlined all round or not at all, but writing runs across a stain.
-        is_stain = is_flat and area < _SHAPELESS and 0.2 < is_written[box][rim].mean() < 0.8
-        is_drawn = is_within and not is_sheet and (inside.all() or not is_stain)
+        crossed = is_written[box][rim].mean()
+        is_blot = is_flat and crossed < 0.8 and not inside.all()
+        is_word = np.median(tones) > _HATCHING  # in heavy type
+        is_stray = area < _SHAPELESS and crossed > 0.2 and (is_blot or is_word)
+        is_drawn = is_within and not is_sheet and not is_stray
         is_ruled = is_drawn and _solidity(inside) > _RULED
         is_initial = is_drawn and inside.mean() > 0.75 and np.median(tones) < 0.7
         if (
             is_initial
-            or _is_vivid(np.median(tones, axis=1))
+            or _is_vivid(np.median(tones, axis=1), 2.4 * (1 - lightest))
             or (is_ruled and (is_flat or area > _PLATE))
         ):
             found[box] |= binary_fill_holes(inside)
@@ -119,9 +127,9 @@ def _solidity(shape: np.ndarray) -> float:
     return float(shape.sum() / convex_hull_image(shape).sum())
 
 
-def _is_vivid(shade: np.ndarray) -> bool:
+def _is_vivid(shade: np.ndarray, least: float) -> bool:
     """Whether a colour is other than the greys and browns of stains."""
-    if len(shade) < 3 or np.ptp(shade[:3]) < 0.12:
+    if len(shade) < 3 or np.ptp(shade[:3]) < least:
         return False
     red, green, blue = -np.log(shade[:3].clip(0.02, 1))
     return not (red <= green + 0.03 and 0.25 * blue <= green <= blue + 0.03)

@@ -49,7 +49,8 @@ def find_strokes(planes: np.ndarray) -> Strokes:
     if width < _NARROWEST_STROKE and light.size < _MOST_DOUBLED:
         closer = network(_depths(_doubled(light))[0][None])
         is_ink = odds[0] > 0  # large type looks blurred from closer, so either look keeps a mark
-        for first, second in zip(odds, (shrunk(plane, 2) for plane in closer), strict=True):
+        for first, doubled in zip(odds, closer, strict=True):
+            second = shrunk(doubled, 2)
             first[...] = np.maximum(second, (first + second) / 2)
         np.maximum(odds[0], 1, out=odds[0], where=is_ink)
     if width / scale > _BROAD_STROKE:
@@ -97,7 +98,7 @@ def stroke_width(inked: np.ndarray) -> float:
     blocks = blocks.reshape(height, _VOTING_BLOCK, width, _VOTING_BLOCK).swapaxes(1, 2)
     blocks = blocks[:: 1 + height // 20, :: 1 + width // 20] if blocks.size else inked[None, None]
     areas = blocks.sum(axis=(2, 3))
-    outlines = sum(np.diff(blocks, axis=axis).sum(axis=(2, 3)) for axis in (2, 3))
+    outlines = np.add(*(np.diff(blocks, axis=axis).sum(axis=(2, 3)) for axis in (2, 3)))
     # Blocks of writing vote by their outlines, so that no headline or chart can sway the result.
     is_writing = (areas > 0.02 * blocks[0, 0].size) & (areas < 0.4 * blocks[0, 0].size)
     if not is_writing.any():
