@@ -21,11 +21,11 @@ def groups_of(planes, step):
     return np.divmod(groups.reshape(-1, step.members), tile.pitch)
 
 
-@pytest.mark.parametrize(("patch", "cells"), [(5, [1]), (6, [1, 3, 3]), (12, [2, 4, 4])])
+@pytest.mark.parametrize(("patch", "cells"), [(5, [1]), (6, [1, 3, 3]), (12, [1, 4, 4])])
 def test_groups_are_the_nearest_patches_in_order(patch, cells):
     # The window holds every patch of this picture.
     planes = np.random.default_rng(0).normal(size=(len(cells), 23 + patch, 31 + patch))
-    ys, xs = groups_of(planes, Pass(patch, patch, 16, 24, 32, 1.0, cell=cells[0]))
+    ys, xs = groups_of(planes, Pass(patch, patch, 16, 24, 32, 1.0))
     sums = [
         sliding_window_view(plane, (patch, patch))
         .reshape(24, 32, patch // cell, cell, patch // cell, cell)

@@ -14,7 +14,8 @@ from pcaimage.denoising.non_local.plans import run_plan
 from pcaimage.denoising.tiles import filter_tiles
 from pcaimage.picture.model import Picture
 
-HALO = 24  # by here, a tile's edge no longer shows in the estimate
+# By here, a tile's edge no longer shows in the estimate. Blotches of noise reach further.
+_WHITE_HALO, _CORRELATED_HALO = 16, 24
 _TILE = 640
 _TILE_SAMPLES = 2**23  # bounds the memory that a cube's tile takes
 _STRIP_SAMPLES = 2**16
@@ -38,8 +39,9 @@ def denoise_grouped(picture: Picture, noise: Noise, effort: str) -> np.ndarray:
         estimate = filter_planes(noise, effort, planes.noisy, local_spread(noise, planes.evened))
         return from_planes(noise, planes, estimate, picture.pixels.dtype.kind != "f")
 
-    side = min(_TILE, max(int((_TILE_SAMPLES / picture.bands) ** 0.5) - 2 * HALO, 2 * HALO))
-    return filter_tiles(picture, work, (side, side), HALO)
+    halo = _WHITE_HALO if noise.white else _CORRELATED_HALO
+    side = min(_TILE, max(int((_TILE_SAMPLES / picture.bands) ** 0.5) - 2 * halo, 2 * halo))
+    return filter_tiles(picture, work, (side, side), halo)
 
 
 def middle_of(noise: Noise, tile: np.ndarray) -> np.ndarray:

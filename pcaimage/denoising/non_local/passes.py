@@ -37,7 +37,6 @@ class Pass(NamedTuple):
     handed_on: float = 0.0  # the share of the noise that goes to the next pass
     guide_mean: float = 0.0  # how far a group's mean moves to that of the last estimate
     matched_planes: int = 3
-    cell: int = 1  # patches are compared by the first plane's means over squares of this side
 
 
 class _Part:
@@ -126,11 +125,12 @@ def _grid(last: int, stride: int, phase: int) -> np.ndarray:
 def _sample_cells(tile: _Tile, guides: Sequence[np.ndarray], step: Pass) -> Samples:
     """Fill the tile's planes with sums over cells, and give the offsets of a patch's cells.
 
-    The weaker planes hold little but noise within a cell, so wide ones also match better.
+    The first plane's cells are pixels. The weaker planes hold little but noise within a wider
+    cell, so they match better that way as well as faster.
     """
     pairs, singles = [], []
     for plane, guide in enumerate(guides):
-        cell = min(step.patch // 2, _WIDEST_CELL) if plane else step.cell
+        cell = min(step.patch // 2, _WIDEST_CELL) if plane else 1
         starts = np.linspace(0, step.patch - cell, round(step.patch / cell)).round().astype(int)
         tile.planes[plane, : tile.height] = guide
         if cell > 1:
