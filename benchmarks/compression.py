@@ -130,17 +130,19 @@ def bench_psnr(options):
     """Each picture goes through the peer and through us in turn, so that load affects both."""
     codecs = {"avif": pillow("AVIF", **TUNED)}
     codecs |= {effort: ours(tune="psnr", effort=effort) for effort in options.efforts}
+    decoded = "default" if "default" in codecs else options.efforts[-1]  # whose decoding is timed
     curves, rivals = {name: [] for name in codecs}, []
     for pixels in photos(options.photos):
         for name, codec in codecs.items():
             curves[name].append(curve(codec, pixels))
-        rivals.append(curve((jpeg2000, load), pixels, curves[options.efforts[-1]][-1][:, 0]))
+        rivals.append(curve((jpeg2000, load), pixels, curves[decoded][-1][:, 0]))
     avif = np.array(curves.pop("avif"))
     table("Effort", "Bytes against tuned AVIF", "Worst picture", "Encoding time over its")
     for effort, points in curves.items():
         changes, seconds = bd_rates(avif, points), np.mean(points, axis=(0, 1))[2]
         times = f"{seconds / avif[..., 2].mean():.2f}x ({seconds:.3f} s)"
         row(f"`{effort}`", f"{changes.mean():.1f}%", f"{changes.max():.1f}%", times)
+    points = curves[decoded]
     table("Quality", "PSNR", "Bytes", "Decoding", "Over JPEG 2000's at that size")
     means = zip(QUALITIES, np.mean(points, axis=0), np.mean(rivals, axis=0), strict=True)
     for quality, (size, score, _, seconds), rival in means:

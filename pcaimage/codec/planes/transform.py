@@ -8,6 +8,7 @@ from pcaimage.codec.planes.model import BASIS_BITS, CONTEXT_BITS, DCT_BITS, PRED
 from pcaimage.codec.planes.shapes import (
     AREA,
     BASIS_START,
+    CELL,
     FIRST_DIRECT,
     HEIGHT,
     PADDED_CONTEXT,
@@ -19,7 +20,6 @@ from pcaimage.codec.planes.state import SAMPLE_LIMIT, SCORE_LIMIT, Block, Coder
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64, u64
 from pcaimage.compiled.simd import (
-    LANE_NUMBERS,
     LANES,
     NATIVE_LANES,
     Vector,
@@ -28,10 +28,10 @@ from pcaimage.compiled.simd import (
     shuffler,
     store,
     vector_makers,
-    where_less,
 )
 
 PREDICTED_BITS = CONTEXT_BITS + PREDICTION_BITS
+_load_cell, _ = vector_makers(CELL)
 
 # Trellis-coded quantisation, on Ungerboeck's 16-state code. In an even state a level stands for
 # twice as many steps, in an odd state for one fewer; its parity picks the next state.
@@ -156,12 +156,15 @@ def rebuild(coder: Coder, model: Model, block: Block) -> None:
     else:
         for at in range(0, width * height, LANES):
             store(coder.base, at, load(coder.base, at) + clamp(load(coder.terms, at), 1 << 30))
-    lanes = load(LANE_NUMBERS, 0)
-    for row in range(height):
+    corner, stride = block.y * coder.stride + block.x, coder.stride
+    if width < LANES:
+        for column in range(0, width, CELL):
+            for row in range(height):
+                narrow = clamp(_load_cell(coder.base, row * width + column), SAMPLE_LIMIT)
+                store(coder.plane, corner + row * stride + column, narrow)
+    else:
         for column in range(0, width, LANES):
-            at = (block.y + row) * coder.stride + block.x + column
-            samples = clamp(load(coder.base, row * width + column), SAMPLE_LIMIT)
-            if width < LANES:
-                samples = where_less(lanes, width, samples, load(coder.plane, at))
-            store(coder.plane, at, samples)
+            for row in range(height):
+                samples = clamp(load(coder.base, row * width + column), SAMPLE_LIMIT)
+                store(coder.plane, corner + row * stride + column, samples)
     mark_cells(coder, block)

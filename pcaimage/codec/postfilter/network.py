@@ -29,6 +29,7 @@ from pcaimage.compiled.simd import (
     maximum,
     minimum,
     pair_products,
+    prefetch,
     splat,
     store,
     vector_makers,
@@ -206,6 +207,7 @@ def _correct(
             fraction = (error * (scale & (1 << bits) - 1) + (1 << (bits - 1))) >> bits
             plane, lower = line >> 1, line & 1
             samples = load(planes[plane, y + lower], x) + error * (scale >> bits) + fraction
+            prefetch(planes[plane, y + lower + 2], x)
             store(filtered[plane, 2 * row + lower], x - MARGIN, samples)
 
 
