@@ -74,7 +74,7 @@ def correlated_case(simulator: Simulator) -> Case:
             return noisy, truth, noise, efforts.CORRELATED["fast"]
 
 
-WHITE = Recipe(white_case, 13_000, 1.1e-3, unaided=0.18)
+WHITE = Recipe(white_case, 14_000, 1.1e-3, unaided=0.17)
 CORRELATED = Recipe(correlated_case, 1300, 8e-4)  # goes on from the white network
 
 

@@ -35,15 +35,17 @@ _CAREFUL = (
     Pass(8, 7, 48, 16, 32, 1.95, 1),
 )
 _GUIDED = (
-    (Pass(6, 6, 48, 64, 64, 0.8, 0, 0.4), Pass(7, 7, 48, 64, 64, 1.0)),
-    (Pass(5, 5, 48, 64, 64, 1.0, 0, 0.4), Pass(6, 6, 64, 64, 64, 1.2)),
-    (Pass(4, 4, 48, 32, 32, 1.0, 0, 0.4), Pass(4, 4, 48, 32, 32, 1.4)),
+    (Pass(6, 6, 48, 64, 64, 1.2, 0, 0.4), Pass(7, 7, 48, 64, 64, 1.5)),
+    (Pass(5, 5, 48, 64, 64, 1.25, 0, 0.4), Pass(6, 6, 64, 64, 64, 1.5)),
+    (Pass(4, 4, 64, 64, 64, 1.0, 0, 0.4), Pass(5, 5, 64, 64, 64, 1.25)),
 )
 WHITE = {
     "fast": Plan((_QUICK,)),
     "default": Plan((_QUICK,), polish=1),
-    "best": Plan((_CAREFUL, _QUICK), trust=0.6, polish=1, runs=3, guided=_GUIDED),
+    "best": Plan((_CAREFUL, _QUICK), trust=0.6, polish=1, runs=4, guided=_GUIDED[:2]),
 }
+# One pass of the network serves all three planes of a photo, which leaves time for more runs.
+WHITE_COLOUR = WHITE | {"best": WHITE["best"]._replace(runs=5, guided=_GUIDED)}
 
 # Correlated noise survives in nearby patches, so these search further, and never sharpen.
 _WIDE = (
