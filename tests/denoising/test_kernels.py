@@ -101,7 +101,7 @@ def test_blur():
 
 
 def test_every_pass_suits_the_kernels_which_check_nothing():
-    plans = [*efforts.WHITE.values(), *efforts.CORRELATED.values()]
+    plans = [*efforts.WHITE.values(), *efforts.WHITE_COLOUR.values(), *efforts.CORRELATED.values()]
     for step in {step for plan in plans for scale in plan.scales + plan.guided for step in scale}:
         assert step.stride <= step.patch <= passes._SMALLEST_SIDE - 15
         assert step.members % 4 == step.rows % STRIP == step.columns % SPAN == 0
