@@ -1,6 +1,7 @@
 """`denoise --page` on real pages, beside ISauvola and unpaper.
 
-python -m benchmarks.scans [dibco] [photographs] [words] [skew] [books] [stains] [ocr] [timing]
+python -m benchmarks.scans [dibco] [photographs] [faded] [words] [shifted] [skew] [books] [stains]
+[ocr] [timing]
 """
 
 import argparse
@@ -23,6 +24,7 @@ from pcaimage.denoising.paper.layout import find_layout
 from pcaimage.denoising.paper.sheet import Sheet
 
 OCR_PAGES = ("eurotext",)
+HELD_OUT = ("2010", "2017")
 CONFIDENT = 80  # Tesseract's confidence in a word, of 100
 SKEW_PAGES = (
     "scans/eurotext.tif",
@@ -130,21 +132,53 @@ def photographs(scans, folder):
         print(f"{name}: {len(found)} of {len(paths)} are taken for photographs:", *found)
 
 
-def words(scans, folder):
+def faded(scans, folder):
+    """Every third page, with its right quarter faded towards the paper."""
+    print("| Depth left, % | F-measure | Ink turned white, % | Worst page |")
+    print("|--:|--:|--:|--:|")
+    paths = sorted((scans.parent / "dibco").glob("*_ink.png"))
+    for share in (0.3, 0.15):
+        rows = []
+        for path in [path for path in paths if path.name[:4] in HELD_OUT][::3]:
+            page = grey(path.with_name(path.name.replace("_ink", ""))).astype(np.float32)
+            crests = ndimage.grey_closing(ndimage.uniform_filter(page, 3), 41)
+            paper, part = 0.97 * ndimage.uniform_filter(crests, 21), np.s_[:, -len(page.T) // 4 :]
+            grain = np.random.default_rng(0).normal(0, 1.5, page.shape)
+            page[part] = (paper - share * (paper - page) + grain)[part]
+            page, ink = page.clip(0, 255).astype(np.uint8), grey(path)[part] < 128
+            black = ~pcaimage.denoise(page, bilevel=True, effort="fast")[part]
+            white = pcaimage.denoise(page, page=True, effort="fast")[part] >= 245
+            rows.append([2 * np.sum(black & ink) / (black.sum() + ink.sum()), white[ink].mean()])
+        (score, lost), worst = 100 * np.mean(rows, axis=0), 100 * np.max(rows, axis=0)[1]
+        print(f"| {100 * share:.0f} | {score:.1f} | {lost:.1f} | {worst:.1f} |", flush=True)
+
+
+def compare_words(paths, change, folder):
     def read(page):
         rows = (line.split("\t") for line in tesseract(page, folder, "tsv").splitlines()[1:])
         return [(row[11], float(row[10]) >= CONFIDENT) for row in rows if row[11].strip()]
 
-    print("| Page | Confident words, untouched | Cleaned | The same words found again |")
+    print("| Page | Confident words, untouched | Changed | The same words found again |")
     print("|---|--:|--:|--:|")
-    for path in sorted((scans.parent / "pages").iterdir()):
+    for path in paths:
         page = files.read_picture(path).pixels
-        before, after = read(page), read(pcaimage.denoise(page, page=True))
+        before, after = read(page), read(change(page))
         sure = Counter(word for word, is_sure in before if is_sure)
         again = (sure & Counter(word for word, _ in after)).total()
         print(
             f"| {path.name} | {sure.total()} | {sum(s for _, s in after)} | {again} |", flush=True
         )
+
+
+def words(scans, folder):
+    paths = sorted((scans.parent / "pages").iterdir())
+    compare_words(paths, lambda page: pcaimage.denoise(page, page=True), folder)
+
+
+def shifted(scans, folder):
+    """How much Tesseract's reading changes when a page loses one row and one column."""
+    paths = [scans.parent / "pages" / name for name in ("cat.007.jpg", "lighttext.jpg")]
+    compare_words(paths, lambda page: page[1:, 1:], folder)
 
 
 def skew(scans, folder):
@@ -237,7 +271,7 @@ def timing(scans, folder):
 
 
 def main():
-    every = dibco, photographs, words, skew, books, stains, ocr, timing
+    every = dibco, photographs, faded, words, shifted, skew, books, stains, ocr, timing
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -69,7 +69,9 @@ def clean_page(picture: Picture, settings: DenoiseSettings, denoise: Denoiser) -
     has_photographs = bool(page.photographs.any())
     toned = None
     if has_photographs or not settings.bilevel:
-        denoised = denoise(picture) if has_photographs or settings.effort != "fast" else picture
+        # The denoiser cannot tell a faded page's hairlines from its grain.
+        is_smoothed = has_photographs or (settings.effort != "fast" and not page.is_faded)
+        denoised = denoise(picture) if is_smoothed else picture
         toned = page.whitened(sheet if denoised.pixels is picture.pixels else Sheet(denoised))
     result = CleanedPage(toned or picture, paper_evened=True, specks=page.speck_count)
     if not settings.bilevel and not settings.straighten:

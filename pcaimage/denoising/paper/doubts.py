@@ -41,7 +41,7 @@ def overrule(
 
     Returns the cells of soft, pale marks, and whether the whole page is faded.
     """
-    ink, near_ink = odds
+    ink = odds[0]
     visible = UNIT * max(4 * levels.grain, _FAINTEST) / levels.ink
     halved = shrunk(depths, 2)
     is_marked = shrunk(halved > visible, _BLOCK // 2) > 0.04
@@ -51,9 +51,7 @@ def overrule(
     if is_faded:
         faint = np.empty_like(odds)
         by_strips(lambda rows: _by_contrast(depths[rows], visible), faint.transpose(1, 2, 0), 6)
-        np.maximum(ink, faint[0], out=ink)
-        # A hairline here is no deeper than the grain, so nothing within a word is wiped out.
-        np.maximum(near_ink, highest(faint[1], round(2 * stroke)), out=near_ink)
+        np.maximum(odds, faint, out=odds)
         return np.zeros([-(-side // CELL) for side in depths.shape], bool), True
     ruling = find_ruling(halved, visible / 3)
     ruled = highest(pooled(np.maximum, ruling, CELL // 2), 1)

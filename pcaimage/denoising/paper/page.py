@@ -38,7 +38,7 @@ class Page:
     def __init__(self, sheet: Sheet, layout: Layout) -> None:
         self._planes, self._width = sheet.planes, sheet.planes.shape[2]
         self._strokes = find_strokes(sheet.planes)
-        self.cell = self._strokes.cell
+        self.cell, self.is_faded = self._strokes.cell, self._strokes.is_faded
         cells = parallel.map_tiles(lambda p: ground.means_and_crests(p, self.cell), [*sheet.planes])
         self._means, self._crests = np.stack([*cells], axis=1)
         self._figures = find_tints(self._means, self._crests, self._strokes.levels.grain)
@@ -106,14 +106,13 @@ class Page:
         full = sheet.planes.dtype.type(np.iinfo(sheet.planes.dtype).max)
         start, end = (ODDS * odds for odds in _FADE)
 
-        haze = 0 if self._strokes.is_faded else _HAZE
         usuals = np.median(grounds[:, ::9, ::9], axis=(1, 2))
         grain = np.float32(_GRAIN_IN_SHADE * self._strokes.levels.grain)
 
         def reflectance(rows: slice) -> np.ndarray:
             opacity = (self._strokes.near_ink[rows] - np.float32(start)) / np.float32(end - start)
             opacity.clip(0, 1, out=opacity)
-            opacity *= enlarged(-(1 + haze) * gains, self.cell, rows, self._width)
+            opacity *= enlarged(-(1 + _HAZE) * gains, self.cell, rows, self._width)
             if self.speck_count:
                 opacity *= ~highest(self._specks[rows], 2) | self._is_ink(rows)
             is_sure = self._strokes.ink[rows] > ODDS
@@ -127,7 +126,7 @@ class Page:
                 # Dividing by dim paper enlarges its grain, which would show as mottling.
                 paper -= np.minimum(grain * np.maximum(usual - paper, 0), paper * np.float32(0.2))
                 np.multiply(1 - plane[rows] / paper, opacity, out=out)
-            light += 1 + haze
+            light += 1 + _HAZE
             if (figures := self._at_pixels(self._figures, rows)).any():
                 np.copyto(light, self._figure_tones(sheet.planes, rows), where=figures)
             return light.clip(0, 1, out=light)

@@ -113,9 +113,12 @@ def find_toned(figures: np.ndarray, shade: np.ndarray, inked: np.ndarray) -> np.
     for box, inside in regions(figures):
         core = cores[box] & inside
         tones = filled[box][core]
-        if not tones.size or np.mean((tones > 0.25) & (tones < _TINT)) < 0.3:
+        if not tones.size:
             continue
         is_flat = np.ptp(np.quantile(tones, [0.25, 0.75])) < 0.08
+        # The paper between large letters is as pale as the palest tint, but it is not all there is.
+        if np.mean((tones > 0.25) & (tones < (_TINT if is_flat else _CROWDED))) < 0.3:
+            continue
         if not is_flat or inked[box][core].mean() < 0.15:
             found[box] |= inside
     return found
