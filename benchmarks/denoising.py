@@ -22,6 +22,8 @@ import pcaimage
 from pcaimage import files, parallel
 from pcaimage.checks import EFFORTS
 
+TIMED = {"Set12": (0, 2, 8), "Kodak": (0, 2)}  # few, since BM3D takes seconds for each
+
 
 def read(path):
     return np.asarray(Image.open(path))
@@ -89,7 +91,7 @@ def timing(options):
 
     def rows():
         for name, truths in picture_sets(options.data).items():
-            truths = truths[::2]
+            truths = [truths[index] for index in TIMED[name]]
             noisy, baseline = add_noise(truths, 25), None
             for label, method in methods.items():
                 method(noisy[0][:64, :64], sigma=25)
@@ -101,7 +103,7 @@ def timing(options):
                 yield name, label, psnrs(results, truths).mean(), seconds, speed
 
     header = ["Set", "Method", "PSNR", "Seconds", "Faster than BM3D"]
-    print_table("One thread, sigma 25, every second picture of each set", header, rows())
+    print_table("One thread, sigma 25, a few pictures of each set", header, rows())
 
 
 def white(options):
