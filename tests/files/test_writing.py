@@ -124,7 +124,7 @@ def test_animations_keep_frames_and_timing(noise, rewritten, suffix, plays):
     ]
     back = rewritten(suffix, *frames)
     assert [frame.metadata.duration for frame in back] == [40, 1500, 70]
-    assert back[0].metadata.plays == (0 if suffix == ".avif" else plays)
+    assert back[0].metadata.plays == plays
     for old, new in zip(frames, back, strict=True):
         assert (new.alpha == old.alpha).all()
         shown = old.alpha > 0
