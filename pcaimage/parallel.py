@@ -41,7 +41,7 @@ def using(*, threads: int | None = None, progress: Progress | None = None) -> It
     threads_token = _threads.set(threads or _threads.get())
     progress_token = _progress.set(progress or _progress.get())
     try:
-        with _holding_blas(threads) if threads else nullcontext():
+        with holding_blas(threads) if threads else nullcontext():
             yield
     finally:
         _threads.reset(threads_token)
@@ -49,7 +49,9 @@ def using(*, threads: int | None = None, progress: Progress | None = None) -> It
 
 
 @contextmanager
-def _holding_blas(threads: int) -> Iterator[None]:
+def holding_blas(threads: int) -> Iterator[None]:
+    """Hold BLAS alone. Its own threads only get in the way of tiles that fill every core."""
+
     def follow_lowest() -> None:
         for library, own in _blas_libraries.values():
             library.set_num_threads(min([own, *_blas_holds]))

@@ -9,11 +9,13 @@ import numpy as np
 from pcaimage.denoising.defects.names import checked_remove
 from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.stacks import denoise_pages, page_noises
+from pcaimage.parallel import holding_blas
 from pcaimage.picture.intake import as_pages
 from pcaimage.picture.stacks import gather
 from pcaimage.picture.storage import converted
 
 
+@holding_blas(1)
 def denoise(
     image: Any,
     *,

@@ -19,6 +19,7 @@ from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.errors import PcaImageError, PictureError, SettingError
 from pcaimage.files.catalogue import suffix_of_format
 from pcaimage.files.sources import PathLike
+from pcaimage.parallel import holding_blas
 
 if TYPE_CHECKING:
     from pcaimage.denoising.pictures import Cleaned
@@ -69,6 +70,7 @@ class Denoised(DenoisedPage):
         return [shared | page.as_record() for page in self.page_details] or [shared]
 
 
+@holding_blas(1)
 def denoise_file(
     path: PathLike | Iterable[PathLike],
     output: PathLike | None = None,

@@ -131,3 +131,14 @@ def test_a_file_with_another_aim_is_refused_before_the_work(
     for path, other in others:
         with pytest.raises(pcaimage.FileError, match="already exists"):
             pcaimage.compress_file(path, first.output, effort="fast", **other)
+
+
+def test_denoising_holds_blas_while_its_tiles_run(small):
+    seen = set()
+
+    def note(done, total):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2), pcaimage.parallel.using(progress=note):
+        pcaimage.denoise(small, sigma=10, effort="fast")
+    assert seen == {1}
