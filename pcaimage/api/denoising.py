@@ -70,7 +70,6 @@ class Denoised(DenoisedPage):
         return [shared | page.as_record() for page in self.page_details] or [shared]
 
 
-@holding_blas(1)
 def denoise_file(
     path: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
@@ -134,6 +133,7 @@ class Denoise:
     def residual_endings(self) -> list[str]:
         return [f".residual{ANY_SUFFIX}"] if self.residual else []
 
+    @holding_blas(1)
     def book(
         self,
         inputs: Sequence[PathLike],
@@ -172,7 +172,7 @@ class Denoise:
                 )
             return path
 
-        with ExitStack() as stack:
+        with holding_blas(1), ExitStack() as stack:
             write_residual = _residual_writer(job, self.axes, inputs, stack)
 
             def prepared(page: Picture) -> Picture:
