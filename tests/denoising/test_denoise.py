@@ -377,3 +377,8 @@ def test_stars_are_not_noise(share, bands):
     noisy = add_noise(sky, 2)
     assert estimate_noise(noisy) == pytest.approx(2, rel=0.2)
     assert psnr(denoise(noisy, effort="fast"), sky) > psnr(noisy, sky) + 3
+
+
+def test_a_small_clean_face_is_not_taken_for_noise(photo):
+    face = photo[80:144, 170:266]
+    assert np.abs(denoise(face, effort="fast") - face.astype(int)).mean() < 0.5

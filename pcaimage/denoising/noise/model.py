@@ -131,6 +131,7 @@ def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool, is_by
     bounds = find_bounds(sample) if is_photo else UNCLIPPED
     fits = fit_curves(sample, bounds, is_photo, is_bytes)
     curves = [fit and fit.curve for fit in fits] if any(fits) else []
+    measured = sample, bounds
     if curves:
         sample, bounds = _evened(sample, fits), UNCLIPPED
     if not is_photo:
@@ -147,6 +148,12 @@ def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool, is_by
         balanced = sample._replace(blocks=sample.blocks / scales)
         noise = photo_noise(balanced, bounds, is_bytes, found[0]._replace(white=white))
         noise = replace(noise.scaled(scales), deviations=noise.deviations * scales)
+        if white and not noise.white:
+            # The curve and the spectrum disagree on the kind of noise, so the curve may have
+            # followed texture. The reading that removes less is the safe one.
+            plain = photo_noise(*measured, is_bytes)
+            if plain.sigma < noise.sigma:
+                noise, curves = plain, []
     else:
         noise = photo_noise(sample, bounds, is_bytes)
     spiky = bands == 1 and noise.white and has_dark_spikes(sample, noise.sigma)
