@@ -7,7 +7,6 @@ import numpy as np
 from pcaimage import parallel
 from pcaimage.picture.storage import release
 
-NEIGHBOURS = np.ones((3, 3), bool)
 _STRIP_PIXELS = 2**19
 
 
