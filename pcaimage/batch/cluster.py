@@ -14,6 +14,8 @@ from pcaimage.errors import FileError, SettingError
 _CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 1
 _WATCH_SECONDS = 0.2
+# The last two report, with a traceback each, whatever Dask's event loop could not finish.
+_DASK_LOGGERS = "distributed", "distributed.client", "tornado.application", "asyncio"
 
 
 @contextmanager
@@ -25,7 +27,7 @@ def cluster_executor(address: str) -> Iterator[Executor]:
         raise SettingError(
             "--scheduler needs Dask: run pip install '.[dask]' in your clone of pcaimage"
         ) from error
-    for name in "distributed", "distributed.client":  # we say what failed, in one line
+    for name in _DASK_LOGGERS:  # we say what failed, in one line
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -235,6 +235,28 @@ def test_a_lost_scheduler_ends_the_run_with_one_line(scratch, start, program, sc
     assert batch.stderr.read() == lost
 
 
+def test_jobs_sent_as_the_scheduler_goes_print_no_tracebacks(scheduler):
+    # Dask's thread is held until the jobs are queued, so they meet a line that has just closed.
+    script = """
+import sys, threading
+import psutil
+from pcaimage.batch.cluster import cluster_executor
+
+with cluster_executor(sys.argv[1]) as executor:
+    client, queued = executor._client, threading.Event()
+    client.loop.add_callback(lambda: (queued.wait(), client.scheduler_comm.comm.abort()))
+    futures = [executor.submit(abs, number) for number in range(3)]
+    psutil.Process(int(sys.argv[2])).kill()
+    queued.set()
+    print(futures[-1].exception())
+"""
+    process, address = scheduler
+    command = [sys.executable, "-c", script, address, str(process.pid)]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert "was lost" in ended.stdout
+    assert ended.stderr == f"waiting for a worker to join {address}\n"
+
+
 def test_a_name_that_the_console_cannot_encode_is_escaped(run, program):
     run("compress photo.png -o 写真.pcai")
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
