@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import lru_cache
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -57,10 +58,9 @@ def holding_blas(threads: int) -> Iterator[None]:
             library.set_num_threads(min([own, *_blas_holds]))
 
     import numpy  # noqa: F401 (BLAS can be told only once it is loaded)
-    from threadpoolctl import ThreadpoolController
 
     with _blas_lock:
-        for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+        for library in _loaded_blas(len(sys.modules)):
             _blas_libraries.setdefault(library.filepath, (library, library.num_threads))
         _blas_holds.append(threads)
         follow_lowest()
@@ -72,6 +72,14 @@ def holding_blas(threads: int) -> Iterator[None]:
             follow_lowest()
             if not _blas_holds:
                 _blas_libraries.clear()
+
+
+@lru_cache(maxsize=1)
+def _loaded_blas(module_count: int) -> list[Any]:
+    """The search takes milliseconds, and only another import can change what it finds."""
+    from threadpoolctl import ThreadpoolController
+
+    return [*ThreadpoolController().select(user_api="blas").lib_controllers]
 
 
 def map_tiles(

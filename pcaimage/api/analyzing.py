@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from pcaimage.pca.estimator import PCA
+    from pcaimage.picture.model import Picture
     from pcaimage.reports.analysis.subjects import Analysis, Cut
     from pcaimage.reports.analysis.tables import Table
     from pcaimage.reports.sheet import Drawing
@@ -196,26 +197,24 @@ def analyze(
     if export and export.suffix.lower() in _CUBE_SUFFIXES:
         _require_pixels(not table and not is_set and method in (None, "bands"))
         method = "bands"
-    extras: dict[str, Any] = {"dimensions": dims}
     repeated: dict[str, Any] = {"standardize": standardize, "noise_weighted": noise_weighted}
-    cut = None
+    cut = first = None
     if table:
         from pcaimage.reports.analysis.labels import warn_of_near_twins
 
-        kind, found = "table", _labelled_table(source or subject, labels, label_column, decimal)
+        found = _labelled_table(source or subject, labels, label_column, decimal)
         warn_of_near_twins(found.labels or [])
         analysis = subjects.analyze_table(found, ks, standardize, noise_weighted)
         repeated |= {"table": True, "decimal": decimal, "label_column": label_column}
         repeated["labels"] = reporting.path_of(labels) if source else None
     elif source and is_set:
-        kind, inputs = "set", sets.members(source, [*filter(None, [target, export])])
-        analysis, extras["first"] = sets.analyze_set(source, inputs, ks, standardize)
+        inputs = sets.members(source, [*filter(None, [target, export])])
+        analysis, first = sets.analyze_set(source, inputs, ks, standardize)
     else:
         picture = in_own_units(reporting.read_page(subject, page, axes))
         method = "bands" if noise_weighted else checked("method", method)
         layout = Layout.for_k(picture.bands, method, checked("patch", patch))
         cut = subjects.cut_picture(picture, layout, noise_weighted)
-        kind, extras = "picture", {"cut": cut}
         analysis = subjects.analyze_picture(cut, ks, standardize)
         repeated["page"] = page + 1 if page is not None and source else page
     recommendation = _recommendation(analysis, cut, Commands(source, {"axes": axes}), repeated)
@@ -228,7 +227,7 @@ def analyze(
         recommendation=recommendation,
         _analysis=analysis,
         _cut=cut,
-        _drawing=partial(_drawing, kind, title, extras, analysis, recommendation.reason),
+        _drawing=partial(_drawing, title, analysis, cut, first, dims, recommendation.reason),
         _inputs=inputs,
         _scores_file=export,
     )
@@ -294,10 +293,16 @@ def _recommendation(
 
 
 def _drawing(
-    kind: str, title: str, extras: dict[str, Any], analysis: Analysis, conclusion: str
+    title: str, analysis: Analysis, cut: Cut | None, first: Picture | None, dims: int, advice: str
 ) -> Drawing:
+    """A picture has a `cut`, a set has a `first` member, and a table has neither."""
     from pcaimage.reports.analysis import figures
     from pcaimage.reports.sheet import Drawing
 
-    draw = partial(getattr(figures, f"draw_{kind}"), analysis=analysis, **extras)
-    return Drawing(title, analysis.summary, draw, conclusion)
+    if cut:
+        draw = partial(figures.draw_picture, analysis=analysis, cut=cut)
+    elif first:
+        draw = partial(figures.draw_set, analysis=analysis, first=first, dimensions=dims)
+    else:
+        draw = partial(figures.draw_table, analysis=analysis, dimensions=dims)
+    return Drawing(title, analysis.summary, draw, advice)
