@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 SIDE = 256
 _MARGIN = 16  # room to crop a JPEG off its grid
 _DRAWN = SIDE + _MARGIN
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 Pair = tuple[np.ndarray, np.ndarray]  # noisy, truth
 KINDS = {"camera": 0.42, "white": 0.1, "white jpeg": 0.12, "grain": 0.12, "clean": 0.24}
 
@@ -201,7 +201,7 @@ def _blur(picture: np.ndarray, radius: float) -> np.ndarray:
 
 
 def _grey(picture: np.ndarray) -> np.ndarray:
-    return (picture @ _LUMA)[..., None]
+    return (picture @ LUMA)[..., None]
 
 
 def _bytes(picture: np.ndarray) -> np.ndarray:
