@@ -20,7 +20,11 @@ Progress = Callable[[int, int], None]
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 _LOCKING_MODULES = ("importlib._bootstrap", "numba.", "llvmlite.", "threadpoolctl", "logging")
-_LOCKING_FUNCTIONS = {("functools", "__get__"), ("concurrent.futures.thread", "submit")}
+_LOCKING_FUNCTIONS = {
+    ("pcaimage.compiled.jit", "_load"),
+    ("functools", "__get__"),
+    ("concurrent.futures.thread", "submit"),
+}
 _blas_lock = threading.Lock()
 _blas_holds: list[int] = []
 _blas_libraries: dict[str, tuple[Any, int]] = {}  # each with the count that it had before

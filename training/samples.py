@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from pcaimage.codec.planes import prior
@@ -15,7 +14,7 @@ from pcaimage.codec.planes.search import Effort
 from pcaimage.codec.planes.shapes import CELL, HEIGHT, PADDED_CONTEXT, SHAPES, TERMS, WIDTH
 from pcaimage.codec.planes.state import BLOCK, THIS_PLANE
 from pcaimage.codec.planes.writer import TileWriter
-from pcaimage.compiled.pipeline import Compiler
+from pcaimage.compiled.jit import kernel
 from training.pictures import SIDE, Example
 
 EFFORT = Effort(tried=4, quantised=3, margin=1, passes=0, split_floor=1, halving=2.5, matches=4)
@@ -25,7 +24,7 @@ KEPT_SHARE = np.array([1, 0.8, 0.8, 0.8, 0.25, 0.25, 0.25, 0.04, 0.04, 0.03])
 CHOSEN_SHARE = np.array([0.3, 1, 1, 0.5, 1, 1, 0.3, 0.25, 0.25, 0.1])
 LATER_PLANE_SHARE = 0.3  # most of their blocks are nearly empty and teach little
 # These call the codec's routines, which the cache of a kernel in this folder would not watch.
-uncached_kernel = numba.njit(pipeline_class=Compiler, error_model="numpy", _nrt=False)
+uncached_kernel = kernel(cached=False)
 
 
 class Harvest(NamedTuple):

@@ -1,45 +1,88 @@
 """The kernels' disk cache, which is never stale and never trusted.
 
-numba's own cache watches only the file that defines a kernel, and misses edits to callees and
-constants elsewhere. Ours watches the kernel's whole folder and this one, so a kernel may use code
-and constants from those two folders only. A cache file that cannot be read or written costs a
-compilation and nothing else.
+It watches a kernel's whole folder and this one, so a kernel may use code and constants from those
+two folders only. A cache file that cannot be read or written costs a compilation and nothing else.
+
+Each file begins with a hash of its sources and content, since damaged machine code would crash the
+process. There is no index, which two processes could each write with their own idea of the files.
 """
 
-import hashlib
 import logging
 import os
-import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import numba
-from numba.core import caching, serialize
-
-_log = logging.getLogger("pcaimage.compiled")
-_SEAL_BYTES = hashlib.sha256().digest_size
+_SEAL_BYTES = sha256().digest_size
 
 
-def cache_for(function: Callable[..., Any]) -> Any:
-    """What a numba dispatcher takes as its `_cache`."""
+def fetch(function: Callable[..., Any], key: str, compiled: Callable[[], bytes]) -> bytes:
+    """The machine code that was saved under this key, or else what `compiled` gives."""
+    source = Path(function.__code__.co_filename)
+    key = f"{source.stem}.{function.__qualname__} {key}"
+    name = f"{source.stem}.{_short(key)}.kernel"
+
+    def seal(code: bytes) -> bytes:
+        return sha256(_source_digest(source.parent) + key.encode() + code).digest()
+
+    seal(b"")  # the sources are read now, before an upgrade can change them during a compilation
+    for folder in _folders(source.parent):
+        with suppress(OSError):
+            content = (folder / name).read_bytes()
+            if content[:_SEAL_BYTES] == seal(code := content[_SEAL_BYTES:]):
+                return code
+    _announce_compiling()
+    code = compiled()
+    for folder in _folders(source.parent):
+        try:
+            _save(folder / name, seal(code) + code)
+            return code
+        except OSError as error:
+            cause = error.strerror
+    _announce_unsaved(cause)
+    return code
+
+
+def _folders(sources: Path) -> Iterator[Path]:
+    own = f"{sources.name}-{_short(str(sources))}"
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen, own)
+        return
+    yield sources / "__pycache__"
+    from platformdirs import user_cache_path
+
+    yield user_cache_path("pcaimage", appauthor=False) / own
+
+
+def _short(text: str) -> str:
+    return sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+def _save(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.urandom(8).hex()}")
     try:
-        return _Cache(function)
-    except RuntimeError:  # no folder is writable: compile in each process
-        return _NoCache()
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @cache
-def _source_digest(folder: Path) -> str:
+def _source_digest(folder: Path) -> bytes:
     this = Path(__file__)
     sources = sorted({*folder.glob("*.py"), *this.parent.glob("*.py")} - {this})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
 @cache
-def _announce_compiling(advice: str) -> None:
-    _log.info(f"First run: compiling kernels. {advice}")
+def _announce_compiling() -> None:
+    logging.getLogger("pcaimage.compiled").info(
+        "First run: compiling kernels. Later runs start at once."
+    )
 
 
 @cache
@@ -48,78 +91,3 @@ def _announce_unsaved(cause: str | None) -> None:
         f"compiled kernels cannot be saved ({cause}), so the next run compiles them again: "
         "NUMBA_CACHE_DIR chooses the folder"
     )
-
-
-class _SealedFiles:
-    """A file for each signature of a kernel, which begins with a hash of its sources and content.
-
-    Damaged machine code would crash the process, so nothing is loaded that fails the hash. There
-    is no index, which two processes could each write with their own idea of the files.
-    """
-
-    def __init__(self, stem: Path, sources: str) -> None:
-        self._stem, self._origin = stem, f"{numba.__version__} {sources}".encode()
-
-    def load(self, key: Any) -> Any:
-        try:
-            content = self._path(key).read_bytes()
-        except OSError:
-            return None
-        seal, payload = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
-        if seal != self._seal(payload):
-            return None
-        saved_key, compiled = pickle.loads(payload)
-        return compiled if saved_key == key else None
-
-    def save(self, key: Any, compiled: Any) -> None:
-        path, payload = self._path(key), serialize.dumps((key, compiled))
-        partial = path.with_suffix(f".{os.urandom(8).hex()}")
-        try:
-            partial.write_bytes(self._seal(payload) + payload)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-
-    def _seal(self, payload: bytes) -> bytes:
-        return hashlib.sha256(self._origin + payload).digest()
-
-    def _path(self, key: Any) -> Path:
-        signature, machine, (_, closure) = key
-        name = hashlib.sha256(f"{[*map(str, signature)]}{machine}{closure}".encode()).hexdigest()
-        return Path(f"{self._stem}.{name[:16]}.nbc")
-
-
-class _CacheImpl(caching.CompileResultCacheImpl):
-    # NUMBA_CACHE_DIR, then beside the source, then the user's cache folder.
-    _locator_classes = (
-        caching.UserProvidedCacheLocator,
-        caching.InTreeCacheLocator,
-        caching.UserWideCacheLocator,
-    )
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _CacheImpl
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        sources = _source_digest(Path(function.__code__.co_filename).parent)
-        self._cache_file = _SealedFiles(Path(self.cache_path, self._impl.filename_base), sources)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba's version first imports everything that compiling needs, which takes 0.25 s.
-        compiled = self._load_overload(signature, context)
-        if compiled is None:
-            _announce_compiling("Later runs start at once.")
-        return compiled
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            self._save_overload(signature, compiled)
-        except OSError as error:
-            _announce_unsaved(error.strerror)
-
-
-class _NoCache(caching.NullCache):
-    def load_overload(self, signature: Any, context: Any) -> None:
-        _announce_compiling("No cache folder is writable: set NUMBA_CACHE_DIR to do it only once.")

@@ -29,7 +29,7 @@ import os, signal, sys, threading, time
 import pcaimage
 call = lambda: pcaimage.decompress(open(sys.argv[1], "rb").read())
 threading.Thread(target=call).start()
-while "numba" not in sys.modules:
+while "llvmlite" not in sys.modules:
     time.sleep(0.001)
 if not os.fork():
     signal.alarm(30)

@@ -52,7 +52,7 @@ def test_each_job_keeps_its_own_notices_on_shared_threads():
 def announce_compiling(job):
     from pcaimage.compiled.cache import _announce_compiling
 
-    _announce_compiling(job.name)
+    _announce_compiling()
     return []
 
 

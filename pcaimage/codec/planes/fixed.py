@@ -1,13 +1,13 @@
 """Integer arithmetic that the other modules share."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i32, i64
 from pcaimage.compiled.simd import (
     LANES,
     Vector,
+    bit_length,
     maximum,
     minimum,
     pair_products,
@@ -23,7 +23,7 @@ _later_1, _later_2, _later_4, _later_8 = (
 
 @routine(inline=True)
 def floor_log2(value: int) -> int:
-    return 63 - leading_zeros(i64(value))
+    return bit_length(i64(value)) - 1
 
 
 @routine(inline=True)

@@ -1,11 +1,11 @@
 """What the post filter is told of how each 4x4 cell was coded."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from pcaimage.codec.postfilter.features import ACTIVITIES, EDGE_WEIGHTS, SIDES, STEPS, VALUE_BITS
 from pcaimage.compiled.jit import kernel
 from pcaimage.compiled.scalars import i64, u64
+from pcaimage.compiled.simd import bit_length
 
 MOST_OCTAVES = 12
 CELLS_IN_AREA = 8  # along each side
@@ -23,7 +23,7 @@ def note_plane(
     for y in range(down):
         for x in range(across):
             cell, note = cells[u64(y + 1), u64(x + 1)], notes[u64(y), u64(x)]
-            octaves = min(64 - leading_zeros(i64(cell.activity)), MOST_OCTAVES)
+            octaves = min(bit_length(i64(cell.activity)), MOST_OCTAVES)
             if is_first:
                 area, block = (
                     steps[u64(y // CELLS_IN_AREA), u64(x // CELLS_IN_AREA)],

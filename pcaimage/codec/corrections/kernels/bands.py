@@ -30,10 +30,10 @@ from pcaimage.codec.corrections.kernels.syntax import (
     code_steps,
     is_near_floor,
 )
-from pcaimage.codec.corrections.kernels.vectors import at, clamped, lanes_of, within
+from pcaimage.codec.corrections.kernels.vectors import at, clamped, within
 from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.scalars import i64, u64
-from pcaimage.compiled.simd import LANES, Vector, convert, load, maximum, splat, store
+from pcaimage.compiled.simd import LANES, Vector, convert, lanes_of, load, maximum, splat, store
 
 LARGEST_SIZE = 1 << 19  # sums of 32 such sizes stay exact in `logarithms`
 MOST_STEPS = 1 << 27

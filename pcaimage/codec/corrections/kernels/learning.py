@@ -16,15 +16,13 @@ from pcaimage.codec.corrections.kernels.state import (
 )
 from pcaimage.codec.corrections.kernels.vectors import (
     at,
-    bit_length,
     clamped,
-    lanes_of,
     logarithms,
     within,
 )
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64, u64
-from pcaimage.compiled.simd import LANES, Vector, lane, load, store, total
+from pcaimage.compiled.simd import LANES, Vector, bit_length, lane, lanes_of, load, store, total
 
 LARGEST_WEIGHT = 1 << 21  # 2, with 20 fractional bits
 LARGEST_INPUT = 2047  # a typical error is scaled to about 20

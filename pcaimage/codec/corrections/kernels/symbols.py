@@ -14,12 +14,12 @@ from pcaimage.codec.corrections.kernels.state import (
     SYMBOLS,
     Coder,
 )
-from pcaimage.codec.corrections.kernels.vectors import bit_length
 from pcaimage.compiled.jit import kernel, routine
 from pcaimage.compiled.scalars import i64, u64
 from pcaimage.compiled.simd import (
     LANE_NUMBERS,
     LANES,
+    bit_length,
     count_at_most,
     load,
     splat,

@@ -28,9 +28,10 @@ from pcaimage.codec.corrections.kernels.state import (
     Coder,
 )
 from pcaimage.codec.corrections.kernels.symbols import code_bits, code_symbol, code_wide
-from pcaimage.codec.corrections.kernels.vectors import at, bit_length, within
+from pcaimage.codec.corrections.kernels.vectors import at, within
 from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64, u64
+from pcaimage.compiled.simd import bit_length
 
 LONGEST_ESCAPE = 28  # bits
 NOISY_SCALE = 3 << LOG_BITS  # a mean error of half a word
