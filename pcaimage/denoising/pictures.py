@@ -15,6 +15,7 @@ from pcaimage.denoising.settings import DenoiseSettings
 from pcaimage.denoising.textbook import Textbook
 from pcaimage.denoising.tiles import to_pixels, working_type
 from pcaimage.pca.rules import share_kept
+from pcaimage.picture import palettes
 from pcaimage.picture.georeference import without_notes
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
@@ -62,10 +63,12 @@ def denoise_picture(
     """
     if picture.metadata.is_verbatim:
         return Cleaned(picture)
-    picture, defects = without_defects(picture, settings)
+    repaired, defects = without_defects(palettes.forgotten(picture), settings)
     if settings.page:
-        return replace(_clean_page(picture, settings), defects=defects)
-    return replace(_remove_noise(picture, settings, noise), defects=defects)
+        return replace(_clean_page(repaired, settings), defects=defects)
+    cleaned = _remove_noise(repaired, settings, noise)
+    is_same = cleaned.picture.pixels is picture.pixels  # and so keeps its palette
+    return replace(cleaned, picture=picture if is_same else cleaned.picture, defects=defects)
 
 
 def without_defects(picture: Picture, settings: DenoiseSettings) -> Repaired:

@@ -78,6 +78,7 @@ PNG = Format(
     pages="animation",
     longest_side=1_000_000,  # libpng's limit
     keeps=(*_PHOTO_METADATA, "iptc", "text", "colour_chunks", "duration", "bits"),
+    headers=("min-is-black", "palette"),
 )
 JPEG = Format(
     "JPEG",
@@ -97,7 +98,7 @@ TIFF = Format(
     alpha=True,
     pages="any",
     keeps=(*_PHOTO_METADATA, "iptc", "geo_tags", "nodata", "bits", "stack", *_OF_BANDS),
-    headers=("OME", "ImageJ"),
+    headers=("OME", "ImageJ", "min-is-black", "palette"),
 )
 WEBP = Format(
     "WebP",

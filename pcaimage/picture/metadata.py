@@ -16,8 +16,16 @@ COLOUR_CHUNKS = ("cICP", "sRGB", "gAMA", "cHRM", "mDCV", "cLLI")
 HOME_SUFFIXES = (".tif", ".fits", ".fits.gz", ".nii", ".nii.gz", ".hdr")
 # The headers that are not stripped. They say how to read the samples, and name no one: without
 # its geometry, a brain scan has no left and right.
-_IMPERSONAL = "FITS axes", "NIfTI geometry", "ENVI values", "ImageJ values"
-FITS_AXES, NIFTI_GEOMETRY, ENVI_VALUES, IMAGEJ_VALUES = _IMPERSONAL
+_IMPERSONAL = (
+    FITS_AXES := "FITS axes",
+    NIFTI_GEOMETRY := "NIfTI geometry",
+    ENVI_VALUES := "ENVI values",
+    IMAGEJ_VALUES := "ImageJ values",
+    IMAGEJ_PALETTE := "ImageJ palette",
+    MIN_IS_BLACK := "min-is-black",
+    PALETTE := "palette",
+    PALETTE_TWINS := "palette twins",
+)
 
 
 class Cut(NamedTuple):
@@ -110,7 +118,8 @@ class Metadata:
         geo_tags = tuple(georeference.shifted(tag, left, top) for tag in self.geo_tags)
         cut = self.cut or Cut()
         cut = cut._replace(left=cut.left + left, top=cut.top + top)
-        part = replace(self, geo_tags=geo_tags, cut=cut if self.home_suffix else None)
+        is_described = self.home_suffix or self.header(PALETTE_TWINS)
+        part = replace(self, geo_tags=geo_tags, cut=cut if is_described else None)
         if size == whole:
             return part
         return part.moved(regions.Move.crop(left, top, size, whole))

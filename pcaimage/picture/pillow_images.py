@@ -81,6 +81,13 @@ def animation_mode(image: Image.Image) -> str:
     return "RGBA" if image.has_transparency_data else "RGB"
 
 
+def palette_of(image: Image.Image) -> np.ndarray:
+    """The RGBA colour of each number of a palette image, as Pillow itself looks them up."""
+    ramp = image.crop((0, 0, len(image.getpalette() or ()) // 3 or 256, 1))
+    ramp.frombytes(bytes(range(ramp.width)))
+    return np.asarray(ramp.convert("RGBA"))[0]
+
+
 def to_pillow(picture: Picture) -> Image.Image:
     channels = interleaving.interleaved(picture)
     if picture.colour == "cmyk" and channels.dtype == np.uint8 and picture.alpha is None:

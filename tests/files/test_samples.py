@@ -16,6 +16,7 @@ from pcaimage.codec.encoding.encoder import encode
 from pcaimage.codec.settings import Settings
 from pcaimage.metrics import peak_of, psnr
 from pcaimage.picture import interleaving
+from pcaimage.picture.palettes import forgotten
 
 NOT_PICTURES = {"", ".txt", ".pdf"}
 BEYOND_PILLOW = {"jasper.tif", "shapes_hyper.tif", "shapes_lzw_12bps.tif"}
@@ -151,7 +152,8 @@ def test_every_valid_sample_goes_through_the_codec(sample_files):
         data = encode(pages, Settings(effort="fast", quality=90, tune="psnr")).data
         for index, old in enumerate(pages):
             new = decode(data, page=index)
-            assert to_bytes(new.metadata) == to_bytes(old.metadata)
+            kept = old if old.pixels.dtype == bool else forgotten(old)  # 1-bit is always lossless
+            assert to_bytes(new.metadata) == to_bytes(kept.metadata)
             assert (new.pixels.shape, new.pixels.dtype) == (old.pixels.shape, old.pixels.dtype)
             np.testing.assert_array_equal(new.alpha, old.alpha, strict=True)
             np.testing.assert_array_equal(new.invalid(), old.invalid())

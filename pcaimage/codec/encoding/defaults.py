@@ -7,14 +7,24 @@ import numpy as np
 from pcaimage.codec.corrections import palettes
 from pcaimage.codec.settings import Settings
 from pcaimage.errors import SettingError
+from pcaimage.picture.intake import as_picture
+from pcaimage.picture.metadata import PALETTE
 from pcaimage.picture.model import Picture
+from pcaimage.picture.palettes import forgotten
 
 MOST_PALETTE_COLOURS = 256
 MOST_GREY_CLASSES = 64
 MOST_RAMPS = 0.3  # of the changes along a row
 
 
-def with_nodata(picture: Picture, nodata: float | None) -> Picture:
+def prepared(page: Picture, settings: Settings) -> Picture:
+    """The page as it is coded. Colours that come back changed have no use for their palette."""
+    picture = _with_nodata(as_picture(page), settings.nodata)
+    is_kept = not picture.metadata.header(PALETTE) or settings_for(picture, settings).lossless
+    return picture if is_kept else forgotten(picture)
+
+
+def _with_nodata(picture: Picture, nodata: float | None) -> Picture:
     if nodata is None:
         return picture
     if picture.metadata.scaling:  # it is given in the data's own units

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pcaimage import limits
-from pcaimage.codec.encoding.defaults import settings_for, with_nodata
+from pcaimage.codec.encoding.defaults import prepared, settings_for
 from pcaimage.codec.encoding.groups import Group, grouped
 from pcaimage.codec.encoding.sizes import fit_size
 from pcaimage.codec.encoding.source import Source
@@ -13,7 +13,6 @@ from pcaimage.codec.encoding.trials import Encoded, PageReport, Trial, as_file
 from pcaimage.codec.settings import Settings
 from pcaimage.errors import PictureError
 from pcaimage.parallel import map_tiles
-from pcaimage.picture.intake import as_picture
 from pcaimage.picture.model import Picture
 
 __all__ = ["Encoded", "PageReport", "encode", "encode_sweep"]
@@ -31,8 +30,8 @@ def encode(pages: Iterable[Picture], settings: Settings) -> Encoded:
 
 def encode_sweep(picture: Picture, settings: Settings, ks: Iterable[int]) -> Iterator[Encoded]:
     """What `encode` gives for each k, from one fit."""
-    picture = with_nodata(as_picture(picture), settings.nodata)
     each = [replace(settings, k=k, variance=None) for k in ks]
+    picture = prepared(picture, each[0] if each else settings)
     if settings.size is not None or any(settings_for(picture, one) != one for one in each):
         yield from (encode([picture], replace(asked, nodata=None)) for asked in each)
     elif each:
@@ -49,7 +48,7 @@ def _checked(pages: Iterable[Picture], settings: Settings) -> Iterator[Picture]:
     count = 0
     for count, page in enumerate(pages, 1):
         limits.check_pages(count)
-        yield with_nodata(as_picture(page), settings.nodata)
+        yield prepared(page, settings)
     if not count:
         raise PictureError("there are no pages to compress")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcaimage.codec.encoding import rate
-from pcaimage.codec.encoding.defaults import with_nodata
+from pcaimage.codec.encoding.defaults import prepared
 from pcaimage.codec.encoding.exactness import exact_within
 from pcaimage.codec.encoding.groups import Group
 from pcaimage.codec.encoding.pages import PageEncoder
@@ -22,15 +22,15 @@ LEAST_BYTES = 1e-3  # for each pixel: the model knows nothing of what blank area
 
 def lossless_bytes(picture: Picture, settings: Settings, size: int) -> int | None:
     """The size of the picture's lossless file, if that is below `size`."""
-    group = Group([with_nodata(picture, settings.nodata)], Settings(lossless=True))
-    exact = exact_within(group, size)
+    lossless = Settings(lossless=True, nodata=settings.nodata)
+    exact = exact_within(Group([prepared(picture, lossless)], lossless), size)
     found = len(as_file([exact]).data) if exact else size
     return found if found < size else None
 
 
 def bytes_for_psnr(picture: Picture, decibels: float, settings: Settings) -> float:
     """About what this PSNR would take: the model's guess, set right by coding a sample."""
-    picture = with_nodata(picture, settings.nodata)
+    picture = prepared(picture, settings)
     asked = Settings(psnr=decibels, data_range=settings.data_range, effort="fast")
     whole = PageEncoder(Source(Group([picture], asked)), None, asked.promise())
     asked = replace(asked, data_range=whole.source.peak * picture.metadata.unit)

@@ -55,7 +55,7 @@ def composer(
             canvas, drawn = blank(), 0
         for frame in frames[drawn : index + 1]:
             before = canvas[frame.window].copy()
-            layer = _decoded(named, frame, *before.shape[:2]).reshape(before.shape)
+            layer = decoded(named, frame.parts, *before.shape[:2]).reshape(before.shape)
             canvas[frame.window] = (
                 _over(layer, before) if has_alpha and frame.blend == _OVER else layer
             )
@@ -68,17 +68,17 @@ def composer(
     return shown
 
 
-def _decoded(
-    named: dict[str, bytes | memoryview], frame: Frame, height: int, width: int
+def decoded(
+    named: dict[str, bytes | memoryview], parts: list[bytes | memoryview], height: int, width: int
 ) -> np.ndarray:
-    """The frame as a PNG file of its own, through libpng."""
+    """The parts of a frame as a PNG file of its own, through libpng."""
     file = io.BytesIO()
     file.write(png_chunks.SIGNATURE)
     png_chunks.put(file, "IHDR", struct.pack(">II", width, height), named["IHDR"][8:])
     for name in ("PLTE", "tRNS"):
         if name in named:
             png_chunks.put(file, name, named[name])
-    png_chunks.put(file, "IDAT", *frame.parts)
+    png_chunks.put(file, "IDAT", *parts)
     png_chunks.put(file, "IEND")
     return imagecodecs.png_decode(file.getvalue())
 

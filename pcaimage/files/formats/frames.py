@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
+import numpy as np
 from PIL import Image
 
 from pcaimage import limits
@@ -18,7 +19,7 @@ from pcaimage.errors import SettingError
 from pcaimage.files import profiles
 from pcaimage.files.catalogue import Loader, PageSink, report_dropped
 from pcaimage.files.orientation import upright
-from pcaimage.picture import exif
+from pcaimage.picture import exif, palettes
 from pcaimage.picture.hushing import hushed
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
@@ -27,6 +28,7 @@ from pcaimage.picture.pillow_images import (
     from_pillow,
     info_from_metadata,
     metadata_from_info,
+    palette_of,
     plays_of,
     to_pillow,
     valid_dpi,
@@ -65,7 +67,11 @@ def loaders(
         else:
             picture = from_pillow(image.convert(mode) if mode else image)
             picture = replace(picture, metadata=replace(held, colour=picture.colour))
-        return upright(with_exif_dpi(picture), orientation)
+        picture = upright(with_exif_dpi(picture), orientation)
+        if count > 1 or image.mode != "P":
+            return picture
+        numbers = upright(Picture(np.asarray(image), None, held), orientation).pixels
+        return palettes.remembered(picture, numbers, palette_of(image))
 
     return [partial(load, index) for index in range(count)]
 

@@ -13,7 +13,7 @@ from pcaimage.picture.axes import Stack
 from pcaimage.picture.metadata import IMAGEJ_VALUES, Cut
 from pcaimage.picture.model import Picture
 
-DESCRIPTION, TAGS, PALETTE = "ImageJ", "ImageJ tags", "ImageJ palette"  # names of headers
+DESCRIPTION, TAGS = "ImageJ", "ImageJ tags"  # names of headers
 TAG_CODES = (50838, 50839)
 _AXES = {"C": "channels", "Z": "slices", "T": "frames"}
 _BINARY = ("LUTs", "Plot", "ROI", "Overlays")
@@ -26,12 +26,9 @@ def is_imagej(description: bytes) -> bool:
     return description.startswith(b"ImageJ=")
 
 
-def display_table(page: tifffile.TiffPage) -> np.ndarray | None:
-    """The LUT of a grey image, which ImageJ stores as a palette though the samples are amounts."""
-    table = page.colormap if page.is_imagej else None
-    if table is None or table.shape != (3, 256):
-        return None
-    return table if np.abs(np.diff(table.astype(int))).mean() < _SMOOTH_STEP else None
+def is_smooth(table: np.ndarray) -> bool:
+    """Whether a palette is a LUT, which only tints samples that are amounts."""
+    return bool(np.abs(np.diff(table.astype(int))).mean() < _SMOOTH_STEP)
 
 
 def headers_of(page: tifffile.TiffPage, description: bytes) -> dict[str, bytes]:
@@ -45,8 +42,6 @@ def headers_of(page: tifffile.TiffPage, description: bytes) -> dict[str, bytes]:
             if name in held:
                 notes[name] = [bytes(part).hex() for part in _listed(held[name])]
         headers[TAGS] = json.dumps(notes).encode()
-    if (table := display_table(page)) is not None:
-        headers[PALETTE] = table.astype("<u2").tobytes()
     return headers
 
 

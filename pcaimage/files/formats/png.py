@@ -17,7 +17,7 @@ from pcaimage.files import catalogue
 from pcaimage.files.catalogue import Loader, PageSink
 from pcaimage.files.formats import apng, png_chunks, png_strips
 from pcaimage.files.orientation import upright
-from pcaimage.picture import interleaving, storage
+from pcaimage.picture import interleaving, palettes, storage
 from pcaimage.picture.model import Picture
 
 _HEADER = struct.Struct(">IIBB3x")  # width, height, bit depth, colour type
@@ -49,7 +49,11 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
         imagecodecs.png_decode(data, out=decoded)
         storage.release(data)
         picture = as_picture(decoded, True)
-        return interleaving.without_unused_colour(picture) if colour_type == _PALETTE else picture
+        if colour_type != _PALETTE:
+            return picture
+        numbers = upright(Picture(_numbers(chunks, height, width), None, metadata)).pixels
+        picture = interleaving.without_unused_colour(picture)
+        return palettes.remembered(picture, numbers, _table(named))
 
     def as_picture(decoded: np.ndarray, is_first: bool) -> Picture:
         bits = max(named.get("sBIT", b"\x10"), default=16)
@@ -90,6 +94,21 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
     yield [partial(load_frame, index) for index in range(len(frames))]
 
 
+def _numbers(chunks: list[png_chunks.Chunk], height: int, width: int) -> np.ndarray:
+    """libpng always looks a palette up, unless it is told that the samples are greys."""
+    header = bytearray(dict(chunks)["IHDR"])
+    depth, header[9] = header[8], _GREY
+    parts = [body for name, body in chunks if name == "IDAT"]
+    greys = apng.decoded({"IHDR": bytes(header)}, parts, height, width)
+    return np.floor_divide(greys, 255 // (2**depth - 1), out=greys)
+
+
+def _table(named: dict[str, bytes | memoryview]) -> np.ndarray:
+    colours = np.frombuffer(named["PLTE"], np.uint8).reshape(-1, 3)
+    alpha = bytes(named.get("tRNS", b"")).ljust(len(colours), b"\xff")
+    return np.column_stack([colours, np.frombuffer(alpha, np.uint8, len(colours))])
+
+
 @contextmanager
 def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
     sequence = counting()
@@ -97,11 +116,12 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
 
     def write(picture: Picture) -> None:
         nonlocal first_header, control_offset, frames, plays
-        header, compressed = _encode(picture)
         duration = picture.metadata.duration
+        picture, table = _as_numbers(picture)
+        header, compressed = _encode(picture, table is not None)
         if not frames:
             first_header, plays = header, picture.metadata.plays or 0
-            _write_head(file, header, picture)
+            _write_head(file, header, picture, table)
             if duration is not None:
                 control_offset = file.tell()
                 png_chunks.put(file, "acTL", bytes(8))  # filled in once the frames are counted
@@ -123,7 +143,17 @@ def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
         png_chunks.put(file, "acTL", struct.pack(">II", frames, plays))
 
 
-def _encode(picture: Picture) -> tuple[bytes, Iterable[bytes]]:
+def _as_numbers(picture: Picture) -> tuple[Picture, np.ndarray | None]:
+    """With its palette, if it has one that a PNG can hold: 256 colours of 8 bits."""
+    if not (indexed := palettes.indexed(picture)):
+        return picture, None
+    if len(indexed.table) > 256 or (indexed.table % 257).any():
+        catalogue.report_dropped(["the palette, which has more than 8 bits"])
+        return picture, None
+    return indexed.picture, (indexed.table // 257).astype(np.uint8)
+
+
+def _encode(picture: Picture, has_palette: bool) -> tuple[bytes, Iterable[bytes]]:
     """The IHDR chunk's body and the compressed pixels."""
     channels = interleaving.interleaved(picture)
     height, width = channels.shape[:2]
@@ -133,11 +163,11 @@ def _encode(picture: Picture) -> tuple[bytes, Iterable[bytes]]:
         depth, channels = 1, np.packbits(channels, axis=1)
     elif bits and bits < depth:
         channels = storage.converted(lambda strip: _scaled_up(strip, bits), channels)
-    colour_type = _COLOUR_TYPES[channels.shape[2] if channels.ndim == 3 else 1]
+    colour_type = _PALETTE if has_palette else _COLOUR_TYPES[np.atleast_3d(channels).shape[2]]
     return _HEADER.pack(width, height, depth, colour_type), png_strips.compressed(channels)
 
 
-def _write_head(file: BinaryIO, header: bytes, picture: Picture) -> None:
+def _write_head(file: BinaryIO, header: bytes, picture: Picture, table: np.ndarray | None) -> None:
     _, _, depth, colour_type = _HEADER.unpack(header)
     file.write(png_chunks.SIGNATURE)
     png_chunks.put(file, "IHDR", header)
@@ -145,6 +175,10 @@ def _write_head(file: BinaryIO, header: bytes, picture: Picture) -> None:
         png_chunks.put(file, "sBIT", bytes([bits] * _CHANNELS[colour_type]))
     for name, body in png_chunks.from_metadata(picture.metadata):
         png_chunks.put(file, name, body)
+    if table is not None:
+        png_chunks.put(file, "PLTE", table[:, :3].tobytes())
+        if alpha := table[:, 3].tobytes().rstrip(b"\xff"):
+            png_chunks.put(file, "tRNS", alpha)
 
 
 def _frame_control(number: int, header: bytes, milliseconds: float) -> bytes:

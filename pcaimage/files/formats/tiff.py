@@ -19,7 +19,8 @@ from pcaimage.files import gdal_notes, nodata, sidecars
 from pcaimage.files.catalogue import RAW_REFUSAL, Loader
 from pcaimage.files.formats import imagej, tiff_descriptions, tiff_samples, tiff_tags, tiff_writing
 from pcaimage.files.orientation import upright
-from pcaimage.picture import exif, storage
+from pcaimage.picture import exif, palettes, storage
+from pcaimage.picture.metadata import IMAGEJ_PALETTE
 from pcaimage.picture.model import Picture
 
 _log = logging.getLogger("pcaimage")
@@ -57,15 +58,22 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
                 home_suffix=".tif" if headers else None,
                 headers=tuple(headers.items()) if is_first else (),
             )
-            picture = tiff_samples.decode(sheet.page, layer, metadata, imagej.PALETTE in headers)
-            picture = nodata.settled(picture)
+            has_lut = IMAGEJ_PALETTE in headers
+            if has_lut and (lut := sheet.page.colormap) is not None:
+                metadata = replace(metadata, is_verbatim=not imagej.is_smooth(lut))
+            picture = nodata.settled(tiff_samples.decode(sheet.page, layer, metadata, has_lut))
             if sheet.mask is not None:
                 picture = _masked(picture, tiff_samples.stored(sheet.mask)[..., 0])
             elif len(sheets) == 1 and (beside := sidecars.mask_file(path)):
                 picture = _masked(picture, _mask_in(beside, picture))
-            if picture.metadata.geo_tags:  # they place the pixels as stored, whatever else is said
-                return gdal_notes.with_bands_described(picture)
-            return upright(picture, sheet.page.tags.valueof(exif.ORIENTATION))
+            picture = _placed(picture, sheet.page)
+            table = None if stack or has_lut else tiff_samples.palette_of(sheet.page, metadata)
+            if table is None:
+                return picture
+            numbers = tiff_samples.stored(sheet.page, layer, metadata.nodata)[..., 0]
+            numbers = numbers.view(f"u{numbers.itemsize}")
+            numbers = _placed(Picture(numbers, None, metadata), sheet.page).pixels
+            return palettes.remembered(picture, numbers, table, metadata.nodata)
 
         layers = [_layers(tiff, sheet.page) for sheet in sheets]
         limits.check_pages(sum(layers))
@@ -77,6 +85,12 @@ def pages(file: BinaryIO) -> Iterator[list[Loader]]:
         kept = imagej.TAG_CODES if imagej.TAGS in headers else ()
         unkept = dict.fromkeys(name for page in full_size for name in tiff_tags.dropped(page, kept))
         yield [partial(load, s, i) for s, n in zip(sheets, layers, strict=True) for i in range(n)]
+
+
+def _placed(picture: Picture, page: tifffile.TiffPage) -> Picture:
+    if picture.metadata.geo_tags:  # they place the pixels as stored, whatever else is said
+        return gdal_notes.with_bands_described(picture)
+    return upright(picture, page.tags.valueof(exif.ORIENTATION))
 
 
 def _check_complete(tiff: tifffile.TiffFile) -> None:

@@ -11,7 +11,7 @@ from pcaimage.files.catalogue import report_dropped
 from pcaimage.files.formats import imagej, ome
 from pcaimage.picture.axes import Stack
 from pcaimage.picture.georeference import ASCII, SHORT
-from pcaimage.picture.metadata import IMAGEJ_VALUES, Cut
+from pcaimage.picture.metadata import IMAGEJ_PALETTE, IMAGEJ_VALUES, MIN_IS_BLACK, Cut
 from pcaimage.picture.model import Picture
 from pcaimage.picture.stacks import stack_of
 
@@ -23,6 +23,23 @@ def of_file(
     tiff: tifffile.TiffFile, pages: list[tifffile.TiffPage], count: int, name: str
 ) -> tuple[Stack | None, dict[str, bytes]]:
     """The file's axes and headers. `pages` are those of full size, and hold `count` pictures."""
+    stack, headers = _described(tiff, pages, count, name)
+    first = pages[0]
+    is_array = first.is_shaped or first.is_ome  # whose readers give the bits as they are stored
+    if is_array and first.dtype == bool and first.photometric == tifffile.PHOTOMETRIC.MINISBLACK:
+        headers[MIN_IS_BLACK] = b""
+    table = first.colormap
+    if table is not None and table.shape == (3, 256):
+        # A stack's numbers are its data, amounts or classes, so its pages are never looked up.
+        is_shared = stack and all(np.all(page.colormap == table) for page in pages)
+        if is_shared or (first.is_imagej and imagej.is_smooth(table)):
+            headers[IMAGEJ_PALETTE] = table.astype("<u2").tobytes()
+    return stack, headers
+
+
+def _described(
+    tiff: tifffile.TiffFile, pages: list[tifffile.TiffPage], count: int, name: str
+) -> tuple[Stack | None, dict[str, bytes]]:
     first, stack = pages[0], _stack(tiff, pages, count)
     text = b""
     if tag := first.tags.get(_DESCRIPTION):
@@ -70,11 +87,15 @@ class Describer:
     def __init__(self, count: int) -> None:
         self._count, self._forms = count, list[ome.Form]()
         self._ome: bytes | None = None
+        self._table: bytes | None = None
 
     def add(self, options: dict[str, Any], page: Picture) -> None:
         """Note a page, and add to its `write_options` if it is the first."""
         if not self._forms:
             self._describe(options, page)
+            self._table = page.metadata.header(IMAGEJ_PALETTE)
+        if self._table and page.bands == 1:
+            _add_display_table(options, page, self._table)
         samples = page.bands + (page.alpha is not None)
         height, width = page.pixels.shape[:2]
         self._forms.append(
@@ -119,8 +140,6 @@ class Describer:
             has_axes = imagej.holds(stack)
             if imagej.TAGS in headers:
                 tags += imagej.tags(headers[imagej.TAGS], old, first, stack)
-            if imagej.PALETTE in headers and first.bands == 1:
-                _add_display_table(options, first, headers[imagej.PALETTE])
         if self._shape and not has_axes:
             notes = {}
             with suppress(ValueError):
@@ -145,9 +164,9 @@ def is_planar(picture: Picture) -> bool:
     return is_first and picture.bands + (picture.alpha is not None) > 1
 
 
-def _add_display_table(options: dict[str, Any], first: Picture, table: bytes) -> None:
+def _add_display_table(options: dict[str, Any], page: Picture, table: bytes) -> None:
     colours = np.frombuffer(table, "<u2").reshape(3, 256)
-    if first.pixels.dtype == np.uint8 and first.alpha is None:
+    if page.pixels.dtype == np.uint8 and page.alpha is None:
         options |= {"photometric": "palette", "colormap": colours}
-    elif first.pixels.dtype != bool:
+    elif page.pixels.dtype != bool:
         options["extratags"].append((_COLOUR_MAP, SHORT, colours.size, table))

@@ -136,7 +136,7 @@ def decode(page: tifffile.TiffPage, layer: int, metadata: Metadata, has_lut: boo
     metadata = replace(metadata, colour=colour if pixels.shape[2] == bands else "bands")
     picture = Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels, alpha, metadata)
     if is_palette:
-        return _looked_up(picture, page.colormap, 2**bits - 1)
+        return _looked_up(picture, _colours(page.colormap), 2**bits - 1)
     roles = (_ROLES[colour] if picture.bands >= bands else "").ljust(picture.bands, ".")
     roles = roles[:place] + "A" * (alpha is not None) + roles[place:]
     is_unusual = roles != usual_roles(picture) and place >= bands
@@ -193,15 +193,34 @@ def _split_alpha(
     return pixels, alpha, band
 
 
-def _looked_up(picture: Picture, colormap: np.ndarray | None, opaque: int) -> Picture:
+def palette_of(page: tifffile.TiffPage, metadata: Metadata) -> np.ndarray | None:
+    """The colour that `decode` gives each number, where the numbers are worth keeping.
+
+    A map's are, even where they only stand for greys: stretched from a few bits, or inverted.
+    """
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        return _colours(page.colormap)
+    bits, is_inverted = page.bitspersample, page.photometric == PHOTOMETRIC.MINISWHITE
+    is_plain = page.samplesperpixel == 1 and page.dtype in (bool, np.uint8) and bits <= 8
+    is_stretched = bits == 1 or (bits < 8 and metadata.nodata is None)
+    if not (metadata.geo_tags and is_plain and (is_stretched or (is_inverted and bits == 8))):
+        return None
+    greys = interleaving.rescaled(np.arange(2**bits), 2**bits - 1, np.uint8)
+    return np.column_stack([greys[::-1] if is_inverted and _inverts(page) else greys] * 3)
+
+
+def _colours(colormap: np.ndarray | None) -> np.ndarray:
     if colormap is None:
         raise ValueError("its palette is missing")
     table = colormap.T
     # Palettes have 16 bits, but nearly all were made from 8: as v * 257, v * 256 or plain v.
     if table.max() < 256:
-        table = table.astype(np.uint8)
-    elif ((table % 257 == 0) | (table % 256 == 0) | (table % 256 == 255)).all():
-        table = (table >> 8).astype(np.uint8)
+        return table.astype(np.uint8)
+    is_shallow = ((table % 257 == 0) | (table % 256 == 0) | (table % 256 == 255)).all()
+    return (table >> 8).astype(np.uint8) if is_shallow else table
+
+
+def _looked_up(picture: Picture, table: np.ndarray, opaque: int) -> Picture:
     indices, alpha, nodata = picture.pixels, picture.alpha, picture.nodata
     if alpha is not None:
         alpha = storage.converted(lambda a: interleaving.rescaled(a, opaque, table.dtype), alpha)

@@ -11,9 +11,10 @@ import tifffile
 
 from pcaimage.codec.bitstream import bilevel
 from pcaimage.files import gdal_notes
-from pcaimage.files.catalogue import PageSink
+from pcaimage.files.catalogue import PageSink, report_dropped
 from pcaimage.files.formats import tiff_descriptions, tiff_samples, tiff_tags
-from pcaimage.picture import interleaving, storage
+from pcaimage.picture import interleaving, palettes, storage
+from pcaimage.picture.metadata import MIN_IS_BLACK
 from pcaimage.picture.model import Picture
 
 _PHOTOMETRICS = {"RGB": "rgb", "cmyk": "separated", ".": "minisblack"}
@@ -26,20 +27,26 @@ _LEVEL = 4
 def writer(file: BinaryIO, count: int) -> Iterator[PageSink]:
     tiff: tifffile.TiffWriter | None = None
     is_fax: list[bool] = []
+    min_is_black = False
     describer = tiff_descriptions.Describer(count)
 
     def write(picture: Picture) -> None:
-        nonlocal tiff
+        nonlocal tiff, min_is_black
+        min_is_black |= picture.metadata.header(MIN_IS_BLACK) is not None
         picture = replace(picture, metadata=replace(picture.metadata, sample_roles=_roles(picture)))
         roles, mask = picture.metadata.sample_roles or "", None
         if roles.endswith("M"):
             picture, mask = replace(picture, alpha=None), picture.alpha
-        channels = _in_file_order(picture, roles.find("A"))
+        picture, palette = _as_numbers(picture)
+        channels = _in_file_order(picture, -1 if palette else roles.find("A"))
         if tiff is None:
             big = channels.nbytes * count > _LARGEST_CLASSIC
             tiff = tifffile.TiffWriter(_handle(file), bigtiff=big, byteorder="<")
         is_fax.append(channels.dtype == bool and channels.ndim == 2)
-        options = _fax(channels) if is_fax[-1] else _continuous_tone(channels, picture)
+        options = (
+            _fax(channels, min_is_black) if is_fax[-1] else _continuous_tone(channels, picture)
+        )
+        options |= palette
         metadata = replace(picture.metadata, geo_tags=gdal_notes.true_tags(picture))
         options |= tiff_tags.write_options(file, metadata, tiff.tiff.is_bigtiff)
         describer.add(options, picture)
@@ -75,6 +82,19 @@ def _roles(picture: Picture) -> str:
     return usual if own.endswith("M") and is_described else own
 
 
+def _as_numbers(picture: Picture) -> tuple[Picture, dict[str, Any]]:
+    """With the options for its palette, if it has one. Only nodata can be clear in a TIFF's."""
+    if not (indexed := palettes.indexed(picture)):
+        return picture, {}
+    numbers, table = indexed
+    if any(number != numbers.nodata for number in np.flatnonzero(table[:, 3] < 2**16 - 1)):
+        report_dropped(["the palette, whose transparency a TIFF cannot hold"])
+        return picture, {}
+    colours = np.zeros((3, 256**numbers.pixels.itemsize), np.uint16)
+    colours[:, : len(table)] = table[:, :3].T
+    return numbers, {"photometric": "palette", "colormap": colours}
+
+
 def _in_file_order(picture: Picture, alpha_place: int) -> np.ndarray:
     channels = interleaving.interleaved(picture)
     if alpha_place in (-1, picture.bands):
@@ -83,12 +103,12 @@ def _in_file_order(picture: Picture, alpha_place: int) -> np.ndarray:
     return storage.converted(lambda strip: strip[..., order], channels)
 
 
-def _fax(white: np.ndarray) -> dict[str, Any]:
+def _fax(white: np.ndarray, min_is_black: bool) -> dict[str, Any]:
     """tifffile will not write Group 4, so the strip goes in as Deflate and is relabelled later."""
     return {
-        "data": iter([bilevel.group4(~white)]),
+        "data": iter([bilevel.group4(white if min_is_black else ~white)]),
         "shape": white.shape,
-        "photometric": "miniswhite",
+        "photometric": "minisblack" if min_is_black else "miniswhite",
         "compression": "zlib",
         "rowsperstrip": len(white),
     }
