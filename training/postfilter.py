@@ -8,23 +8,36 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pcaimage.codec.bitstream.alpha_and_gaps import Sides
 from pcaimage.codec.bitstream.tiling import Tiling
 from pcaimage.codec.decoding.assembly import surround
-from pcaimage.codec.decoding.tile_planes import Decoded, collect
+from pcaimage.codec.decoding.tile_planes import Canvas, collect
 from pcaimage.codec.planes.coder import Tools
 from pcaimage.codec.planes.writer import TileWriter
-from pcaimage.codec.postfilter import features_of
-from pcaimage.codec.postfilter.features import INPUTS, LAYERS, PLANES, VALUE_BITS
+from pcaimage.codec.postfilter.features import (
+    INPUTS,
+    LAYERS,
+    PLANES,
+    VALUE_BITS,
+    read_features,
+    work_for,
+)
 from pcaimage.codec.postfilter.network import CHANNELS, NETWORK, WEIGHT_BITS, WEIGHT_TRANSFORM
 from pcaimage.compiled.records import new_record
 from training.pictures import SIDE, Example
-from training.samples import EFFORT, with_projections
+from training.samples import EFFORT, uncached_kernel, with_projections
 
 CELLS = SIDE // 2
 CROP, BATCH = 40, 16  # cells, crops
 ERROR_FLOOR = 0.01  # in squared steps: nearly exact pictures do not get all the attention
 TILED_EVERY = 4  # pictures, so that the network learns to hide tile borders
+
+
+@uncached_kernel
+def _read_all(
+    planes: np.ndarray, notes: np.ndarray, work: tuple[np.ndarray, ...], features: np.ndarray
+) -> None:
+    for row in range(len(features)):
+        read_features(planes, notes, row, work, features[row])
 
 
 def make_pairs(
@@ -41,10 +54,12 @@ def make_pairs(
             part = planes[:, tile.rows, tile.columns]
             writer = TileWriter(tile.size, Tools(guided, drawn, False), EFFORT, trained)
             rebuilt = map(writer.write, part, [step] * len(part))
-            decoded = Decoded(*collect(writer, rebuilt, len(part), (step, step), True), Sides())
+            decoded = collect(writer, rebuilt, len(part), (step, step), True)
             errors[: len(part), tile.rows, tile.columns] = (part - decoded.planes) / step
             around.append((tile, decoded))
-        features = features_of(*surround(whole[0], around))[:, : CELLS + 2 * LAYERS]
+        surround(canvas := Canvas.blank(PLANES, (SIDE, SIDE)), whole[0], around)
+        features = np.empty((CELLS + 2 * LAYERS, CELLS + 2 * LAYERS, INPUTS), np.int16)
+        _read_all(*canvas, work_for(canvas.planes), features)
         cells = errors.reshape(PLANES, CELLS, 2, CELLS, 2).transpose(1, 3, 0, 2, 4)
         inputs = torch.tensor(features * np.float32(2.0**-VALUE_BITS)).bfloat16()
         wanted = torch.tensor(cells.reshape(CELLS, CELLS, -1)).bfloat16()

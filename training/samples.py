@@ -53,7 +53,8 @@ def _describe(
     for n in range(len(blocks)):
         read_context(coder, blocks[n])
         read_terms(coder, model, search, blocks[n])
-        prior.read_hints(coder, blocks[n])
+        prior.read_hints(coder, model, blocks[n])
+        prior.read_contrast(coder)
         for term in range(terms.shape[1]):
             terms[n, term] = search.terms[term]
         for place in range(contexts.shape[1]):

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcaimage.codec.bitstream import packing, wire
 from pcaimage.codec.bitstream.wire import Reader, require
-from pcaimage.codec.mixing import mix
+from pcaimage.codec.mixing import mix, mix_colours
 
 WEIGHT_BITS = 26
 MEAN_BITS = 4
@@ -65,9 +65,15 @@ class Basis:
 
     def to_samples(self, scores: np.ndarray, bounds: tuple[int, int]) -> np.ndarray:
         """Samples, (length, n), from the leading rows of scores."""
-        shift, weights = WEIGHT_BITS + self.score_bits, self._rows[1 : 1 + len(scores)].T
-        mean = self._rows[0].astype(np.int64) << (shift - MEAN_BITS)
-        return mix(weights, mean, scores, shift, bounds)
+        return mix(*self._forward(len(scores)), scores, WEIGHT_BITS + self.score_bits, bounds)
+
+    def to_colours(self, planes: np.ndarray, bounds: tuple[int, int]) -> np.ndarray:
+        """The same for the commonest case: three planes to 8-bit pixels, (H, W, 3)."""
+        return mix_colours(*self._forward(3), planes, WEIGHT_BITS + self.score_bits, bounds)
+
+    def _forward(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        mean = self._rows[0].astype(np.int64) << (WEIGHT_BITS + self.score_bits - MEAN_BITS)
+        return self._rows[1 : 1 + k].T, mean
 
     @cached_property
     def _rows(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from pcaimage.codec.bitstream.alpha_and_gaps import Sides
 from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import Parameters
 from pcaimage.codec.bitstream.tiling import MOST_VALUES, Tile
-from pcaimage.codec.decoding.tile_planes import Decoded
+from pcaimage.codec.decoding.tile_planes import Canvas, Decoded
 from pcaimage.codec.planes.shapes import CELL
 from pcaimage.codec.postfilter import MARGIN, PLANES, filter_planes
 from pcaimage.parallel import map_tiles
@@ -62,7 +62,9 @@ def assemble(
         try:
             decoded = read(tiling[number])
             if number in needs:
-                waiting[number] = parked(decoded) if waits_on_disk else lambda: decoded
+                waiting[number] = (
+                    parked(decoded._replace(canvas=None)) if waits_on_disk else lambda: decoded
+                )
             is_seen = margin and len(last_user) > 1
             rims[number].set_result(_rim(tiling[number], decoded) if is_seen else [])
         except BaseException as error:
@@ -76,8 +78,8 @@ def assemble(
         planes, around[tile.number] = decoded.planes, [(tile, decoded)]
         if margin and len(planes):
             pieces = [*chain.from_iterable(around.values())]
-            planes = _filtered(tile, planes, pieces, parameters.filter_strength)
-        return np.ascontiguousarray(planes), decoded.sides
+            planes = _filtered(tile, decoded, pieces, parameters.filter_strength)
+        return planes, decoded.sides
 
     def finish(number: int) -> list[int]:
         tile = tiling[number]
@@ -149,18 +151,14 @@ def _sides_of(part: Tile, tile: Tile, sides: Sides) -> Sides:
     return sides._replace(invalid=sides.invalid[rows], invalid_values=values)
 
 
-def surround(tile: Tile, around: list[tuple[Tile, Decoded]]) -> tuple[np.ndarray, np.ndarray]:
-    """A tile's first planes and notes with the filter's margin, from its neighbours or its edge."""
-    height, width = (side + -side % CELL + 2 * MARGIN for side in tile.size)
+def surround(canvas: Canvas, tile: Tile, around: list[Piece]) -> None:
+    """Fill in a tile's first planes and notes, and their margin from its neighbours or its edge."""
     corner = tile.rows.start - MARGIN, tile.columns.start - MARGIN
-    planes = np.empty((PLANES, height, width), np.int32)
-    for number, plane in enumerate(planes):
+    for number, plane in enumerate(canvas.planes[:PLANES]):
         pieces = [(other, _plane_or_zeros(decoded.planes, number)) for other, decoded in around]
         _paste(plane, corner, pieces, 1)
     noted: list[tuple[Tile, Any]] = [(other, decoded.notes) for other, decoded in around]
-    notes = np.empty((height // CELL, width // CELL, noted[0][1].shape[2]), np.int32)
-    _paste(notes, corner, noted, CELL)
-    return planes, notes
+    _paste(canvas.notes, corner, noted, CELL)
 
 
 def _plane_or_zeros(planes: np.ndarray, number: int) -> np.ndarray:
@@ -185,12 +183,13 @@ def _paste(
     canvas[:top], canvas[bottom:] = canvas[top].copy(), canvas[bottom - 1].copy()
 
 
-def _filtered(
-    tile: Tile, planes: np.ndarray, around: list[tuple[Tile, Decoded]], strength: int
-) -> np.ndarray:
-    height, width = tile.size
-    filtered = filter_planes(*surround(tile, around), strength)[: len(planes), :height, :width]
-    return filtered if len(planes) <= PLANES else np.concatenate([filtered, planes[PLANES:]])
+def _filtered(tile: Tile, decoded: Decoded, around: list[Piece], strength: int) -> np.ndarray:
+    canvas = decoded.canvas or Canvas.blank(len(decoded.planes), tile.size)
+    surround(canvas, tile, around)  # NumPy skips copying what is already in its place
+    filter_planes(canvas.planes[:PLANES], canvas.notes, strength)
+    planes, _ = canvas.middle(len(decoded.planes), tile.size)
+    planes[PLANES:] = decoded.planes[PLANES:]
+    return planes
 
 
 def to_pixels(
@@ -199,16 +198,25 @@ def to_pixels(
     """A tile's pixels, or those of a `part` of it that holds whole rows of samples."""
     layout, (height, width) = Layout(header.method, header.patch), (part or tile).size
     side, across = layout.sample_shape(header.shape)[0], layout.grid(tile.size)[1]
+    bounds, above = (
+        parameters.units.bounds(header.metadata.bits),
+        (part or tile).rows.start - tile.rows.start,
+    )
+    nodata = Picture(np.empty((0, 0), header.dtype), metadata=header.metadata).nodata
+    is_colour = (header.dtype, header.channels, len(planes)) == ("uint8", 3, 3)
+    if is_colour and parameters.filter_strength and not parameters.units.ranges:
+        pixels = parameters.basis.to_colours(planes[:, above : above + height], bounds)
+        step_off_nodata(pixels, nodata)
+        return pixels
     scores = planes.reshape(len(planes), planes.shape[1] * planes.shape[2])
-    bounds = parameters.units.bounds(header.metadata.bits)
 
     def strip(top: int, count: int) -> np.ndarray:
         shape = count, width, header.channels
-        first = ((part or tile).rows.start - tile.rows.start + top) // side * across
+        first = (above + top) // side * across
         chosen = scores[:, first : first + layout.grid(shape)[0] * across]
         units = layout.from_matrix(parameters.basis.to_samples(chosen, bounds).T, shape)
         pixels = parameters.units.to_samples(units).astype(header.dtype)
-        step_off_nodata(pixels, Picture(pixels, metadata=header.metadata).nodata)
+        step_off_nodata(pixels, nodata)
         return pixels
 
     # Tiles of long samples can be huge, and a value takes 20 bytes on its way.
@@ -223,7 +231,7 @@ def to_pixels(
 
 def copy_pixels(target: np.ndarray, pixels: np.ndarray) -> None:
     """`target[...] = pixels`, which NumPy does slowly when few channels are stored apart."""
-    if pixels.shape[2] > 4:
+    if pixels.shape[2] > 4 or (pixels[0].flags.c_contiguous and target[0].flags.c_contiguous):
         target[...] = pixels
     else:
         for channel in range(pixels.shape[2]):

@@ -15,8 +15,9 @@ from pcaimage.codec.planes.coder import TileCoder, TileReader, Tools
 from pcaimage.codec.planes.context import STEP_FACTORS
 from pcaimage.codec.planes.shapes import AREA, CELL, HEIGHT, WIDTH
 from pcaimage.codec.planes.state import THIS_PLANE
-from pcaimage.codec.postfilter.features import NOTES
-from pcaimage.codec.postfilter.notes import note_plane
+from pcaimage.codec.postfilter.features import MARGIN, NOTES, PLANES
+from pcaimage.codec.postfilter.notes import RIM, note_plane
+from pcaimage.compiled.records import aligned_empty
 from pcaimage.pca.layouts import Layout
 
 BLOCK_SIDES = np.array(
@@ -24,10 +25,28 @@ BLOCK_SIDES = np.array(
 )  # last, where none is coded
 
 
+class Canvas(NamedTuple):
+    """A tile's planes and notes in whole cells, with the post filter's margin all round."""
+
+    planes: np.ndarray
+    notes: np.ndarray
+
+    @classmethod
+    def blank(cls, count: int, size: tuple[int, int]) -> "Canvas":
+        height, width = (side + -side % CELL + 2 * MARGIN for side in size)
+        planes = aligned_empty((max(count, PLANES), height, width), np.int32)
+        return cls(planes, np.empty((height // CELL, width // CELL, NOTES), np.int32))
+
+    def middle(self, count: int, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        planes = self.planes[:count, MARGIN : MARGIN + size[0], MARGIN : MARGIN + size[1]]
+        return planes, self.notes[RIM:-RIM, RIM:-RIM]
+
+
 class Decoded(NamedTuple):
     planes: np.ndarray  # (count, height, width); those that a tile leaves out are 0
     notes: np.ndarray | None  # for the post filter, by cell
     sides: Sides
+    canvas: Canvas | None = None  # one whose middle they are, which spares a copy
 
 
 def plane_header(tools: Tools, planes: int) -> bytes:
@@ -36,18 +55,19 @@ def plane_header(tools: Tools, planes: int) -> bytes:
 
 def collect(
     coder: TileCoder, planes: Iterable[np.ndarray], k: int, steps: tuple[int, int], noting: bool
-) -> tuple[np.ndarray, np.ndarray | None]:
+) -> Decoded:
     """Copy planes as the coder yields them, k in all, with the post filter's notes."""
-    stack = np.empty((k, *coder.shape), np.int32)
-    down, across = (-(-side // CELL) for side in coder.shape)
-    notes = np.empty((down, across, NOTES), np.int32) if noting else None
-    if notes is not None and not k:
-        _note(coder, True, steps, notes)
+    canvas = Canvas.blank(k, coder.shape) if noting else None
+    stack, notes = (
+        canvas.middle(k, coder.shape) if canvas else (np.empty((k, *coder.shape), np.int32), None)
+    )
+    if canvas and not k:
+        _note(coder, True, steps, canvas.notes)
     for number, plane in enumerate(planes):
         stack[number] = plane
-        if notes is not None and number < 2:
-            _note(coder, number == 0, steps, notes)
-    return stack, notes
+        if canvas and number < 2:
+            _note(coder, number == 0, steps, canvas.notes)
+    return Decoded(stack, notes, Sides(), canvas)
 
 
 def _note(coder: TileCoder, is_first: bool, steps: tuple[int, int], notes: np.ndarray) -> None:
@@ -66,4 +86,4 @@ def read_tile(data: Buffer, header: Header, parameters: Parameters, tile: Tile, 
     coder, steps = TileReader(bytes(reader.rest()), shape, tools), parameters.steps
     k = min(stored, k)
     planes = (coder.read(steps[min(number, 1)]) for number in range(k))
-    return Decoded(*collect(coder, planes, k, steps, bool(parameters.filter_strength)), sides)
+    return collect(coder, planes, k, steps, bool(parameters.filter_strength))._replace(sides=sides)

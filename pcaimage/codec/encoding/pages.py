@@ -10,7 +10,7 @@ import numpy as np
 
 from pcaimage import metrics
 from pcaimage.codec.bitstream import wire
-from pcaimage.codec.bitstream.alpha_and_gaps import Sides, write_sides
+from pcaimage.codec.bitstream.alpha_and_gaps import write_sides
 from pcaimage.codec.bitstream.basis import Basis
 from pcaimage.codec.bitstream.header import Header
 from pcaimage.codec.bitstream.parameters import (
@@ -205,7 +205,7 @@ class PageEncoder:
         noting = keep and bool(parameters.filter_strength)
         rebuilt = collect(writer, map(write, range(len(planes))), len(planes), steps, noting)
         data = plane_header(tools, len(planes)) + writer.finish()
-        return data, Decoded(*rebuilt, Sides())
+        return data, rebuilt
 
     def _masked(self, tile: Tile) -> np.ndarray | None:
         return self.source.extent.masked(self.source.picture, tile.rows, tile.columns)

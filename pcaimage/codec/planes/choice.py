@@ -104,6 +104,7 @@ def choose_class(
     shape, trial = i64(block.shape), search.trial
     trial.x, trial.y, trial.shape, trial.label = block.x, block.y, shape, 0
     trial.dx, trial.dy, trial.guidance = 0, 0, block.guidance
+    prior.read_hints(coder, model, trial)
     read_context(coder, trial)
     left_out = read_terms(coder, model, search, trial)
     prior.predict_logits(coder, model, trial)

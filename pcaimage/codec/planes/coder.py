@@ -6,7 +6,7 @@ import numpy as np
 
 from pcaimage.codec.planes.context import NEUTRAL_OFFSET
 from pcaimage.codec.planes.model import DCT_BITS, load_model
-from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES
+from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES, Stream
 from pcaimage.codec.planes.shapes import AREA, CELL
 from pcaimage.codec.planes.state import (
     BLOCK,
@@ -18,7 +18,7 @@ from pcaimage.codec.planes.state import (
 )
 from pcaimage.codec.planes.syntax import code_area
 from pcaimage.compiled.jit import kernel
-from pcaimage.compiled.records import new_record
+from pcaimage.compiled.records import aligned_empty
 from pcaimage.compiled.simd import LANES
 from pcaimage.errors import DamagedFileError
 
@@ -34,10 +34,12 @@ class Tools(NamedTuple):
 class TileCoder:
     """The state that writing and reading have in common."""
 
-    def __init__(self, shape: tuple[int, int], tools: Tools, model: np.ndarray) -> None:
+    def __init__(
+        self, shape: tuple[int, int], tools: Tools, model: np.ndarray, record: np.ndarray
+    ) -> None:
         self.shape, self.tools, self.model = shape, tools, model
         self.areas = (-(-shape[0] // AREA), -(-shape[1] // AREA))
-        self.record = new_record(CODER)
+        self.record = record
         self.state = state = self.record[0]
         state["height"], state["width"] = (side + -side % CELL for side in shape)
         state["stride"] = self.areas[1] * AREA + LANES
@@ -48,6 +50,7 @@ class TileCoder:
         state["waves"] = model["dct"].reshape(2, -1) * 2.0**-DCT_BITS
         state["step_offsets"] = NEUTRAL_OFFSET
         self.cells = state["cells"][:, : (self.areas[0] * AREA // CELL + 1) * state["cell_stride"]]
+        self.cells.view(np.uint8)[:] = 0
         self.cells["shape"] = NO_SHAPE
 
     def padded(self, samples: np.ndarray) -> np.ndarray:
@@ -91,16 +94,19 @@ def _read_plane(
     for y in range(0, coder.height, AREA):
         for x in range(0, coder.width, AREA):
             if not coder.damaged:
-                code_area(coder, models[0], stream, plan, x, y)
+                code_area(coder, models[0], Stream(stream, False), plan, x, y)
 
 
 class TileReader(TileCoder):
     def __init__(self, stream: bytes, shape: tuple[int, int], tools: Tools) -> None:
-        super().__init__(shape, tools, load_model())
+        # The planes have room for the largest tile, and no sample counts before it is decoded.
+        record = aligned_empty((1,), CODER)
+        record.view(np.uint8)[: record["cells"].ctypes.data - record.ctypes.data] = 0
+        super().__init__(shape, tools, load_model(), record)
         self._stream = np.frombuffer(bytearray(stream), np.uint8)
         self._plan = np.zeros((AREA // CELL) ** 2 + 1, BLOCK)
         self.state["low"] = int.from_bytes(stream[:WINDOW_BYTES].ljust(WINDOW_BYTES, b"\0"))
-        self.state["position"], self.state["length"] = WINDOW_BYTES, len(stream)
+        self.state["position"] = WINDOW_BYTES
 
     def read(self, step: int) -> np.ndarray:
         """Decode the next plane."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcaimage.codec.planes.context import cell_at
-from pcaimage.codec.planes.fixed import floor_log2, multiply, quarter_octaves
+from pcaimage.codec.planes.fixed import multiply, quarter_octaves
 from pcaimage.codec.planes.model import (
     CLASS_HINTS,
     CONTEXT_BITS,
@@ -39,7 +39,7 @@ from pcaimage.codec.planes.state import (
     Coder,
 )
 from pcaimage.compiled.jit import routine
-from pcaimage.compiled.scalars import i32, i64
+from pcaimage.compiled.scalars import i32, i64, u64
 from pcaimage.compiled.simd import (
     LANE_NUMBERS,
     LANES,
@@ -48,6 +48,7 @@ from pcaimage.compiled.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     splat,
     store,
     total,
@@ -59,13 +60,13 @@ DRIFT_BITS = 6  # extra fractional bits of the learnt corrections
 DRIFT_RATE = 400
 DRIFT_LIMIT = 12 << (LOGIT_BITS + DRIFT_BITS)
 LARGEST_INFLUENCE = 8191  # a larger level counts as this, which keeps the sums within int32
-LEAST_EXPECTED = 1 << (EXPECTED_BITS - 4)
+LEAST_EXPECTED, MOST_EXPECTED = 1 << (EXPECTED_BITS - 4), 1 << 29
 SHIFTED_OCTAVE = EXPECTED_BITS + 2  # levels expected to reach 4 send their low bits raw
 
 
 @routine()
-def read_hints(coder: Coder, block: Block) -> None:
-    """Set `hints`: the classes and activity of the neighbours, and the context's contrast."""
+def read_hints(coder: Coder, model: Model, block: Block) -> None:
+    """Set the `hints` of the neighbours' classes and activity, and start to fetch their rows."""
     x, y = block.x, block.y
     middle_x, middle_y = x + WIDTH[block.shape] // 2, y + HEIGHT[block.shape] // 2
     neighbours = (
@@ -82,6 +83,13 @@ def read_hints(coder: Coder, block: Block) -> None:
             coder.hints[number] = number * (NO_CLASS + 1) + label
         level = SYMBOLS - 1 if missing else min(quarter_octaves(cell.activity + 1) // 3, 14)
         coder.hints[CLASS_HINTS + number] = LEVEL_HINT_START + number * SYMBOLS + level
+    for hint in range(CLASS_HINTS + LEVEL_HINTS - 1):
+        prefetch(model.prior_hints[u64(block.shape)], coder.hints[hint] * PRIOR_HIDDEN)
+
+
+@routine(inline=True)
+def read_contrast(coder: Coder) -> None:
+    """Set the last of the `hints`, which needs the context."""
     contrast = min((quarter_octaves(coder.scale) - quarter_octaves(coder.step)) >> 1, SYMBOLS - 1)
     coder.hints[-1] = LEVEL_HINT_START + (LEVEL_HINTS - 1) * SYMBOLS + contrast
 
@@ -90,7 +98,7 @@ def read_hints(coder: Coder, block: Block) -> None:
 def predict_logits(coder: Coder, model: Model, block: Block) -> None:
     """Set `logits` of the class and of the count's bucket, by a network with one hidden layer."""
     shape, start = block.shape, i64(0)
-    read_hints(coder, block)
+    read_contrast(coder)
     width = i64(PRIOR_HIDDEN)
     multiply(
         model.prior_in[shape], start, coder.context[:], PADDED_CONTEXT[shape], coder.sums, width
@@ -165,6 +173,15 @@ def influence_start(block: Block) -> int:
     return INFLUENCE_START[block.shape] + block.label * terms * (terms + 2)
 
 
+@routine(inline=True)
+def prefetch_class(model: Model, block: Block) -> None:
+    """Start to fetch what `start_expecting` reads first."""
+    terms = TERMS[block.shape]
+    start = influence_start(block) + terms * terms
+    prefetch(model.influence, start)
+    prefetch(model.influence, start + terms)
+
+
 @routine()
 def start_expecting(coder: Coder, model: Model, block: Block, count: int) -> None:
     """Set the `expected` size of the first `count` levels before any of them is known."""
@@ -183,7 +200,16 @@ def expect_after(coder: Coder, model: Model, start: int, component: int, size: i
     for at in range(0, component, LANES):
         root = convert(load(model.influence, start + at), np.int32)
         raised = load(coder.expected, at) + root * root * min(size, LARGEST_INFLUENCE)
-        store(coder.expected, at, minimum(raised, 1 << 29))
+        store(coder.expected, at, minimum(raised, MOST_EXPECTED))
+
+
+@routine(inline=True)
+def expected_next(coder: Coder, model: Model, start: int, component: int, size: int) -> int:
+    """What `expect_after` is about to give the next level, which then need not wait for it."""
+    following = max(component - 1, 0)
+    root = i64(model.influence[u64(start + following)])
+    raised = coder.expected[u64(following)] + root * root * min(size, LARGEST_INFLUENCE)
+    return min(raised, MOST_EXPECTED)
 
 
 @routine(inline=True)
@@ -194,6 +220,6 @@ def first_level_row(shape: int) -> int:
 @routine(inline=True)
 def level_scale(expected: int) -> tuple[int, int]:
     """A level's context by its expected size, and how many of its low bits are sent raw."""
-    expected = max(expected, LEAST_EXPECTED)
-    shift = max(floor_log2(expected) - SHIFTED_OCTAVE, 0)
-    return quarter_octaves(expected >> shift) - 4 * (EXPECTED_BITS - 4), shift
+    quarters = quarter_octaves(max(expected, LEAST_EXPECTED))
+    shift = max((quarters >> 2) - SHIFTED_OCTAVE, 0)
+    return quarters - 4 * (shift + EXPECTED_BITS - 4), shift

@@ -78,11 +78,9 @@ CODER = record_type(
     ("last_dx", "i8"),
     ("last_dy", "i8"),
     # The range coder.
-    ("writing", "i8"),
     ("low", "i8"),
     ("range", "i8"),
     ("position", "i8"),
-    ("length", "i8"),
     ("damaged", "i8"),
     ("counts", "i4", (ROWS, SYMBOLS)),
     ("drift", "i4", (2, SHAPES, LOGITS)),  # learnt corrections to the prior: first, later planes

@@ -31,6 +31,7 @@ from pcaimage.codec.planes.model import (
     Model,
 )
 from pcaimage.codec.planes.rangecoder import (
+    Stream,
     code_bit,
     code_bits,
     code_cumulative,
@@ -129,7 +130,7 @@ def offset_symbol(offset: int) -> int:
 
 
 @routine()
-def _code_offset(coder: Coder, stream: np.ndarray, row: int, offset: int) -> int:
+def _code_offset(coder: Coder, stream: Stream, row: int, offset: int) -> int:
     bits = code_symbol(coder, stream, row, offset_symbol(offset))
     if bits == 0:
         return 0
@@ -139,7 +140,7 @@ def _code_offset(coder: Coder, stream: np.ndarray, row: int, offset: int) -> int
 
 
 @routine(inline=True)
-def _code_vector(coder: Coder, stream: np.ndarray, block: Block) -> None:
+def _code_vector(coder: Coder, stream: Stream, block: Block) -> None:
     row = list_vectors(coder, block)
     mode = code_symbol(coder, stream, row, copy_mode(coder, block))
     dx = dy = 0
@@ -157,7 +158,7 @@ def _code_vector(coder: Coder, stream: np.ndarray, block: Block) -> None:
 
 @routine()
 def _code_by_odds(
-    coder: Coder, stream: np.ndarray, shape: int, start: int, length: int, symbol: int
+    coder: Coder, stream: Stream, shape: int, start: int, length: int, symbol: int
 ) -> int:
     length = (length + LANES - 1) // LANES * LANES
     whole = i64(0)
@@ -165,13 +166,13 @@ def _code_by_odds(
         sums = running_sums(load(coder.odds, start + at)) + whole
         store(coder.cumulative, at, sums)
         whole = i64(lane(sums, LANES - 1))
-    symbol = code_cumulative(coder, stream, coder.cumulative[:], length, symbol)
+    symbol = code_cumulative(coder, stream, coder.cumulative[:], length, symbol, i64(1))
     prior.learn(coder, shape, i64(start), length, whole, symbol)
     return symbol
 
 
 @routine(inline=True)
-def _code_class_and_count(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
+def _code_class_and_count(coder: Coder, model: Model, stream: Stream, block: Block) -> None:
     shape, bucket = i64(block.shape), BUCKET_OF[block.count]
     if is_copy(block):
         block.label = 0
@@ -181,6 +182,7 @@ def _code_class_and_count(coder: Coder, model: Model, stream: np.ndarray, block:
         prior.class_odds(coder, shape)
         label = i64(block.label)
         block.label = _code_by_odds(coder, stream, shape, i64(0), CLASSES[shape], label)
+        prior.prefetch_class(model, block)
         prior.count_odds(coder, model, block)
         start, length = i64(COUNT_LOGITS), i64(SYMBOLS)
         bucket = _code_by_odds(coder, stream, shape, start, length, bucket)
@@ -197,7 +199,7 @@ def _code_class_and_count(coder: Coder, model: Model, stream: np.ndarray, block:
 
 
 @routine()
-def _code_escape(coder: Coder, stream: np.ndarray, excess: int) -> int:
+def _code_escape(coder: Coder, stream: Stream, excess: int) -> int:
     """Code a number from 0 up by its bit length, in two symbols if that is 15 or more."""
     length, row = floor_log2(max(excess, 0) + 1), i64(ESCAPE_ROW)
     bits = code_symbol(coder, stream, row, min(length, ESCAPE))
@@ -207,23 +209,22 @@ def _code_escape(coder: Coder, stream: np.ndarray, excess: int) -> int:
 
 
 @routine(inline=True)
-def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
+def _code_levels(coder: Coder, model: Model, stream: Stream, block: Block) -> None:
     """Code the levels from the last to the first."""
     count, terms = i64(block.count), TERMS[block.shape]
     first_row, influence = prior.first_level_row(i64(block.shape)), prior.influence_start(block)
     prefetch(model.influence, influence + (count - 1) * terms)
     prior.start_expecting(coder, model, block, count)
     state, basis, prediction = 0, basis_start(block), prediction_start(block)
+    expected = i64(coder.expected[u64(max(count - 1, 0))])
     for component in range(count - 1, -1, -1):
         # Each symbol waits for the last, which leaves time to fetch the model from memory.
         prefetch(model.influence, influence + (component - 3) * terms)
         prefetch(model.prediction, prediction)
         prefetch(model.prediction, prediction + LINE)
-        prefetch(model.prediction, prediction + 2 * LINE)
-        prefetch(model.prediction, prediction + 3 * LINE)
-        prediction += 4 * LINE
+        prediction += 2 * LINE
         level, last = i64(block.levels[u64(component)]), i64(component == count - 1)
-        scale, shift = prior.level_scale(coder.expected[u64(component)])
+        scale, shift = prior.level_scale(expected)
         row = first_row + 3 * scale + (LAST_LEVEL if last else state & 1)
         size = abs(level) - last
         high = code_level_symbol(coder, stream, row, min(size >> shift, ESCAPE))
@@ -233,17 +234,21 @@ def _code_levels(coder: Coder, model: Model, stream: np.ndarray, block: Block) -
         size = min((high << shift) + low + last, LARGEST_LEVEL)
         if size:
             negative = code_bit(coder, stream, level < 0)
+            expected = prior.expected_next(
+                coder, model, influence + component * terms, component, size
+            )
             prior.expect_after(coder, model, influence + component * terms, component, size)
             block.levels[u64(component)] = size - 2 * size * negative
             for at in range(0, terms, LINE):
                 prefetch(model.basis, basis + component * terms + at)
         else:
             block.levels[u64(component)] = 0
+            expected = i64(coder.expected[u64(max(component - 1, 0))])
         state = NEXT_STATE[u64(state), size & 1]
 
 
 @routine(inline=True)
-def _code_block(coder: Coder, model: Model, stream: np.ndarray, block: Block) -> None:
+def _code_block(coder: Coder, model: Model, stream: Stream, block: Block) -> None:
     if coder.copies:
         _code_vector(coder, stream, block)
     guidance, block.guidance = i64(block.guidance), UNGUIDED
@@ -254,15 +259,16 @@ def _code_block(coder: Coder, model: Model, stream: np.ndarray, block: Block) ->
             guidance = code_symbol(coder, stream, gain_row(coder, block), guidance)
             coder.damaged |= guidance >= len(GAINS)
             block.guidance = guidance % len(GAINS)
+        prior.read_hints(coder, model, block)
         read_context(coder, block)
     _code_class_and_count(coder, model, stream, block)
     _code_levels(coder, model, stream, block)
-    if not coder.writing:  # the encoder's search has already left it in the plane
+    if not stream.writing:  # the encoder's search has already left it in the plane
         rebuild(coder, model, block)
 
 
 @routine(inline=True)
-def _code_step(coder: Coder, stream: np.ndarray, x: int, y: int) -> None:
+def _code_step(coder: Coder, stream: Stream, x: int, y: int) -> None:
     offsets, area = coder.step_offsets, area_number(coder, x, y)
     left = offsets[area - 1] if x else NEUTRAL_OFFSET
     above = offsets[area_number(coder, x, y - AREA)] if y else left
@@ -272,7 +278,7 @@ def _code_step(coder: Coder, stream: np.ndarray, x: int, y: int) -> None:
 
 @routine()
 def code_area(
-    coder: Coder, model: Model, stream: np.ndarray, plan: np.ndarray, area_x: int, area_y: int
+    coder: Coder, model: Model, stream: Stream, plan: np.ndarray, area_x: int, area_y: int
 ) -> None:
     """Write the blocks of `plan`, or read as many into it, in Z order."""
     if coder.varies and coder.plane_number == 0:
@@ -281,7 +287,7 @@ def code_area(
     cell = number = 0
     while cell < CELLS_IN_SQUARE[0]:
         x, y, square = area_x + CELL_X[cell], area_y + CELL_Y[cell], 0
-        while cell % CELLS_IN_SQUARE[square]:
+        while cell & (CELLS_IN_SQUARE[square] - 1):
             square += QUARTERS
         split = QUARTERS if x < coder.width and y < coder.height else -1
         while split == QUARTERS and square < SMALLEST:

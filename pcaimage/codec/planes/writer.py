@@ -9,10 +9,10 @@ from pcaimage.codec.planes.context import enter_area
 from pcaimage.codec.planes.copies import hash_windows, offer_area
 from pcaimage.codec.planes.model import load_model, projections_of
 from pcaimage.codec.planes.partition import plan_area
-from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES
+from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES, Stream
 from pcaimage.codec.planes.search import SEARCH, Effort, adopt, update_costs
 from pcaimage.codec.planes.shapes import AREA
-from pcaimage.codec.planes.state import BLOCK, THIS_PLANE
+from pcaimage.codec.planes.state import BLOCK, CODER, THIS_PLANE
 from pcaimage.codec.planes.syntax import code_area
 from pcaimage.compiled.jit import kernel
 from pcaimage.compiled.records import new_record
@@ -40,7 +40,7 @@ def _write_plane(
             enter_area(coder, x, y)
             update_costs(coder, search)
             plan_area(coder, model, search, projections, x, y)
-            code_area(coder, model, stream, search.plan[:], x, y)
+            code_area(coder, model, Stream(stream, True), search.plan[:], x, y)
             if coder.copies:
                 offer_area(coder, search, x, y)
             for number in range(min(search.planned, len(log) - logged)):
@@ -64,8 +64,7 @@ class TileWriter(TileCoder):
     ) -> None:
         """`trained` replaces the shipped model and its projections, for training."""
         model, self._projections = trained or _shipped_model()
-        super().__init__(shape, tools, model)
-        self.state["writing"] = True
+        super().__init__(shape, tools, model, new_record(CODER))
         self._stream = np.empty(0, np.uint8)
         self.log, self.logged = np.empty(0, BLOCK), 0  # training gives it room
         self.searches = new_record(SEARCH)

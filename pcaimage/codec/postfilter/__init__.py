@@ -10,12 +10,11 @@ import numpy as np
 
 from pcaimage.codec.planes.model import interleave
 from pcaimage.codec.postfilter import network
-from pcaimage.codec.postfilter.features import INPUTS, LAYERS, MARGIN, PLANES, read_features
+from pcaimage.codec.postfilter.features import INPUTS, LAYERS, MARGIN, PLANES, work_for
 from pcaimage.codec.postfilter.network import CHANNELS, RUN, WEIGHT_TRANSFORM
-from pcaimage.compiled.records import aligned_empty, aligned_zeros, new_record
-from pcaimage.compiled.simd import LANES
+from pcaimage.compiled.records import aligned_zeros, new_record
 
-__all__ = ["FULL_STRENGTH", "MARGIN", "PLANES", "features_of", "filter_planes"]
+__all__ = ["FULL_STRENGTH", "MARGIN", "PLANES", "filter_planes"]
 
 PATH = Path(__file__).with_name("network.npy")
 FULL_STRENGTH = 1 << network.STRENGTH_BITS
@@ -39,26 +38,14 @@ def _network() -> np.ndarray:
     return used
 
 
-def features_of(planes: np.ndarray, notes: np.ndarray) -> np.ndarray:
-    """The network's input, with LAYERS quads of margin and room for a last run on the right."""
-    down, across = ((side - 2 * MARGIN) // 2 + 2 * LAYERS for side in planes.shape[1:])
-    features = aligned_empty((down, across + 2 * RUN, INPUTS), np.int16)
-    features[:, across:] = 0
-    sums, scales, noted = (
-        np.empty((3, planes.shape[2]), kind) for kind in (np.int32, np.int64, np.int16)
-    )
-    read_features(planes, notes, sums, scales, noted, features)
-    return features
-
-
 def filter_planes(planes: np.ndarray, notes: np.ndarray, strength: int) -> np.ndarray:
-    """The filtered middle of three planes that come with MARGIN samples all round.
+    """Filter three planes in place, but for the MARGIN samples all round; return that middle.
 
     Sides are multiples of 4. `notes` has what `features` wants of each 4x4 cell.
     """
-    features, scratch = features_of(planes, notes), new_record(network.SCRATCH)
-    rings = aligned_zeros((LAYERS, 4, features.shape[1], CHANNELS), np.int16)
-    height, width = (side - 2 * MARGIN for side in planes.shape[1:])
-    filtered = aligned_empty((PLANES, height, width + -width % LANES), np.int32)
-    network.run_network(_network(), scratch, features, rings, notes, strength, planes, filtered)
-    return filtered[..., :width]
+    across = planes.shape[2] // 2 + 2 * RUN  # with room for a last run on the right
+    features = aligned_zeros((4, across, INPUTS), np.int16)
+    rings = aligned_zeros((LAYERS, 4, across, CHANNELS), np.int16)
+    space = new_record(network.SCRATCH), work_for(planes), features, rings
+    network.run_network(_network(), *space, notes, strength, planes)
+    return planes[:, MARGIN:-MARGIN, MARGIN:-MARGIN]

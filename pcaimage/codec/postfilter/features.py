@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pcaimage.compiled.jit import kernel, routine
+from pcaimage.compiled.jit import routine
 from pcaimage.compiled.scalars import i64, u64
 from pcaimage.compiled.simd import (
     LANE_NUMBERS,
@@ -101,36 +101,36 @@ def _store_four(line: np.ndarray, at: int, quads: Any) -> None:
     store(line, at + 3 * INPUTS, quads[3])
 
 
-@kernel(compact=True)
+@routine(inline=True)
 def read_features(
-    planes: np.ndarray,
-    notes: np.ndarray,
-    sums: np.ndarray,
-    scales: np.ndarray,
-    noted: np.ndarray,
-    features: np.ndarray,
+    planes: np.ndarray, notes: np.ndarray, row: int, work: Any, line: np.ndarray
 ) -> None:
-    """Each sample less the mean of the 6x6 around its quad, in steps; then the quad's notes."""
-    width = planes.shape[2]
-    for row in range(len(features)):
-        y = FIRST + 2 * row
-        if row % 2 == 0:
-            _read_notes(notes[y >> 2], y, scales, noted)
-        for plane in range(PLANES):
-            rows = planes[plane, y - 2 :]
-            for start in range(0, width, LANES):
-                x = min(start, width - LANES)
-                six = load(rows[0], x) + load(rows[1], x) + load(rows[2], x)
-                six += load(rows[3], x) + load(rows[4], x) + load(rows[5], x)
-                store(sums[plane], x, (six + _swap_neighbours(six, six)) >> 2)
-        for start in range(FIRST, width - FIRST, LANES):
-            x = min(start, width - FIRST - LANES)
-            quads = transposed_pairs(
-                _details(planes[0, y - 2 :], sums[0], scales[0], x)
-                + _details(planes[1, y - 2 :], sums[1], scales[1], x)
-                + _details(planes[2, y - 2 :], sums[2], scales[1], x)
-                + (load(noted[row % 2], x), load(noted[2], x))
-            )
-            line, at = features[row], (x - FIRST) // 2 * INPUTS
-            _store_four(line, at, quads[:4])
-            _store_four(line, at + 4 * INPUTS, quads[4:])
+    """Each sample less the mean of the 6x6 around its quad, in steps; then the quad's notes.
+
+    Rows of quads are read in order, with the same `work`.
+    """
+    (sums, scales, noted), width, y = work, planes.shape[2], FIRST + 2 * row
+    if row % 2 == 0:
+        _read_notes(notes[y >> 2], y, scales, noted)
+    for plane in range(PLANES):
+        rows = planes[plane, y - 2 :]
+        for start in range(0, width, LANES):
+            x = min(start, width - LANES)
+            six = load(rows[0], x) + load(rows[1], x) + load(rows[2], x)
+            six += load(rows[3], x) + load(rows[4], x) + load(rows[5], x)
+            store(sums[plane], x, (six + _swap_neighbours(six, six)) >> 2)
+    for start in range(FIRST, width - FIRST, LANES):
+        x = min(start, width - FIRST - LANES)
+        quads = transposed_pairs(
+            _details(planes[0, y - 2 :], sums[0], scales[0], x)
+            + _details(planes[1, y - 2 :], sums[1], scales[1], x)
+            + _details(planes[2, y - 2 :], sums[2], scales[1], x)
+            + (load(noted[row % 2], x), load(noted[2], x))
+        )
+        at = (x - FIRST) // 2 * INPUTS
+        _store_four(line, at, quads[:4])
+        _store_four(line, at + 4 * INPUTS, quads[4:])
+
+
+def work_for(planes: np.ndarray) -> tuple[np.ndarray, ...]:
+    return tuple(np.empty((3, planes.shape[2]), kind) for kind in (np.int32, np.int64, np.int16))

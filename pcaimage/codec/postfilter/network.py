@@ -16,6 +16,7 @@ from pcaimage.codec.postfilter.features import (
     STEPS,
     VALUE_BITS,
     VALUE_LIMIT,
+    read_features,
     transposed_pairs,
 )
 from pcaimage.compiled.jit import kernel, routine
@@ -42,6 +43,7 @@ RUN = 8  # groups of 2x2 quads that are computed together
 # The sums that stay in registers: 32 outputs of 8 groups where those are wide, else 16 of 4.
 IS_WIDE = NATIVE_LANES == LANES
 GROUPS_AT_ONCE = RUN if IS_WIDE else 4
+AHEAD = 16  # rows of samples between those that are corrected and those to be read next
 WEIGHT_TRANSFORM = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]])
 
 # As stored: [output][kernel row][kernel column][input], with zeros where a layer has fewer.
@@ -190,7 +192,6 @@ def _correct(
     notes: np.ndarray,
     strength: int,
     planes: np.ndarray,
-    filtered: np.ndarray,
 ) -> None:
     """Add one row of quads' predicted errors to the planes."""
     y, bits = MARGIN + 2 * row, VALUE_BITS + STRENGTH_BITS
@@ -207,36 +208,35 @@ def _correct(
             fraction = (error * (scale & (1 << bits) - 1) + (1 << (bits - 1))) >> bits
             plane, lower = line >> 1, line & 1
             samples = load(planes[plane, y + lower], x) + error * (scale >> bits) + fraction
-            prefetch(planes[plane, y + lower + 2], x)
-            store(filtered[plane, 2 * row + lower], x - MARGIN, samples)
+            prefetch(planes[plane, y + lower], x + AHEAD * planes.shape[2])
+            store(planes[plane, y + lower], x, samples)
 
 
 @kernel()
 def run_network(
     networks: np.ndarray,
     scratches: np.ndarray,
+    work: Any,
     features: np.ndarray,
     rings: np.ndarray,
     notes: np.ndarray,
     strength: int,
     planes: np.ndarray,
-    filtered: np.ndarray,
 ) -> None:
-    """Correct what lies within the planes' margin. `rings` holds each layer's last four rows."""
-    across = (planes.shape[2] - 2 * MARGIN) // 2
-    for newest in range(0, len(features) - 2, 2):
+    """Correct what lies within the planes' margin, well behind the rows that are being read.
+
+    `features` holds the last four rows of inputs, and `rings` those of each layer's outputs.
+    """
+    down, across = (planes.shape[1] - 2 * MARGIN) // 2, (planes.shape[2] - 2 * MARGIN) // 2
+    for newest in range(-2, down + 2 * LAYERS - 2, 2):
+        for row in range(newest + 2, newest + 4):
+            read_features(planes, notes, row, work, features[row & 3])
         for layer in range(min(LAYERS, newest // 2 + 1)):
-            y = newest - 2 * layer
-            source, mask = (rings[layer - 1], 3) if layer else (features, -1)
-            rows = (
-                source[y & mask],
-                source[(y + 1) & mask],
-                source[(y + 2) & mask],
-                source[(y + 3) & mask],
-            )
+            y, source = newest - 2 * layer, rings[layer - 1] if layer else features
+            rows = source[y & 3], source[(y + 1) & 3], source[(y + 2) & 3], source[(y + 3) & 3]
             outputs = rings[layer, y & 3], rings[layer, (y + 1) & 3]
             quads = across + 2 * (LAYERS - 1 - layer)
             _convolve(networks[0], layer, rows, outputs, quads, scratches[0])
         y = newest - 2 * (LAYERS - 1)
         for row in range(max(y, 0), y + 2):
-            _correct(rings[LAYERS - 1, row & 3], row, notes, strength, planes, filtered)
+            _correct(rings[LAYERS - 1, row & 3], row, notes, strength, planes)

@@ -2,13 +2,21 @@
 
 import numpy as np
 
-from pcaimage.codec.postfilter.features import ACTIVITIES, EDGE_WEIGHTS, SIDES, STEPS, VALUE_BITS
+from pcaimage.codec.postfilter.features import (
+    ACTIVITIES,
+    EDGE_WEIGHTS,
+    MARGIN,
+    SIDES,
+    STEPS,
+    VALUE_BITS,
+)
 from pcaimage.compiled.jit import kernel
 from pcaimage.compiled.scalars import i64, u64
 from pcaimage.compiled.simd import bit_length
 
 MOST_OCTAVES = 12
 CELLS_IN_AREA = 8  # along each side
+RIM = MARGIN // 4  # cells
 
 
 @kernel(compact=True)
@@ -17,12 +25,13 @@ def note_plane(
 ) -> None:
     """Note the cells of the first plane, or add those of the second.
 
-    `cells` has a row above and a column to the left, `sides` is by shape, and `steps` by area.
+    `cells` has a row above and a column to the left, and `notes` has RIM cells all round.
+    `sides` is by shape, and `steps` by area.
     """
-    down, across, _ = notes.shape
+    down, across = notes.shape[0] - 2 * RIM, notes.shape[1] - 2 * RIM
     for y in range(down):
         for x in range(across):
-            cell, note = cells[u64(y + 1), u64(x + 1)], notes[u64(y), u64(x)]
+            cell, note = cells[u64(y + 1), u64(x + 1)], notes[u64(y + RIM), u64(x + RIM)]
             octaves = min(bit_length(i64(cell.activity)), MOST_OCTAVES)
             if is_first:
                 area, block = (
