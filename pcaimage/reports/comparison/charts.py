@@ -75,15 +75,12 @@ def _mark_best(axes: Axes, chart: Chart, comparison: Comparison) -> None:
         for point, x, y in zip(series.points, line.x, line.y, strict=True)
         if point.mark and np.isfinite(y)
     ]
-    for _, place, colour in stars:
-        axes.plot(*place, "*", markersize=17, color=colour, markeredgecolor="white", zorder=4)
-    if stars:
-        point, place, colour = max(stars, key=lambda star: star[0].merit)
-        axes.autoscale_view()
-        across, up = (axes.transScale + axes.transLimits).transform(place)
-        align = "left" if across < 0.2 else "right" if across > 0.7 else "center"
+    for point, place, colour in sorted(stars, key=lambda star: star[0].merit):
+        star = axes.plot(*place, "*", markersize=17, color=colour, mec="white", zorder=4)
         label = f"{'Best ' * point.is_best}{point.name}: {point.score}"
-        _label(axes, label, colour, place, 10 if up < 0.8 else -24, ha=align, weight="bold")
+        # A legend finds the place that is freest of curves, and replaces the one before it.
+        look: dict[str, Any] = {"labelcolor": colour, "frameon": True, "prop": {"weight": "bold"}}
+        axes.legend(star, [label], handletextpad=0.1, **look)
 
 
 def _label(
