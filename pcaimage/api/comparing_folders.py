@@ -85,6 +85,8 @@ def compare_files(
         f"{'denoised' if denoise else 'compressed'} in memory" if trial else "against their results"
     )
     order = "lowest SSIM" if are_compressed else "most detail lost or added"
+    if not are_compressed and any(each.figures.get("is_page") for each in ranked):
+        order = "most change in detail or dirt left"
     worst = ranked[0]
     reason = f"Look first at {worst.pair.name}: {worst.problem or f'it has the {order}'}."
     if all(each.figures.get("psnr") == math.inf for each in ranked):

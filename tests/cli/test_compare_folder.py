@@ -52,6 +52,21 @@ def test_lost_text_ranks_worst_however_the_page_was_turned_or_cleaned(records, s
     assert all(found[name]["detail_lost"] < 0.03 for name in ("dark", "turned"))
 
 
+def test_a_page_left_brown_or_stained_ranks_above_the_clean_ones(records, scratch):
+    for folder in ("scans", "clean"):
+        Path(folder).mkdir()
+    for seed, name in enumerate(("a", "b", "c", "stained", "brown")):
+        page = printed_page(seed)
+        if name == "stained":
+            page.paste(page.crop((0, 0, 210, 180)).point(lambda level: 0.8 * level))
+        scan = scanned(page, 200)
+        scan.save(f"scans/{name}.png")
+        (scan if name == "brown" else page).save(f"clean/{name}.png")
+    rows = records("compare scans clean")
+    assert names(rows)[:2] == ["brown", "stained"]
+    assert [row["not_white"] for row in rows] == pytest.approx([1, 0.25, 0, 0, 0], abs=0.01)
+
+
 @pytest.mark.parametrize("degrees", [0, 0.4])
 def test_a_slight_turn_is_not_damage(scratch, degrees):
     page = printed_page(0)

@@ -15,7 +15,7 @@ from pcaimage.picture.model import Picture
 from pcaimage.reports import pages
 from pcaimage.reports.display import Box, Display
 from pcaimage.reports.folders import alignment
-from pcaimage.reports.folders.damage import damage_between
+from pcaimage.reports.folders.damage import damage_between, off_white
 from pcaimage.reports.folders.pairs import Pair
 from pcaimage.reports.folders.trials import Trial
 
@@ -53,7 +53,8 @@ class Checked:
             return math.inf
         if by_ssim:
             return 1 - (self.figures["ssim"] or 0)
-        return self.figures["detail_lost"] + self.figures["detail_added"]
+        dirt = self.figures["not_white"] if self.figures["is_page"] else 0
+        return self.figures["detail_lost"] + self.figures["detail_added"] + dirt
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,18 @@ class Checker:
 
         share = min(max(_OTHERS_PIXELS // len(pairs), _LEAST_PIXELS), _CLOSER_PIXELS)
         found = check_all(pairs, share * keeps_views)
-        found.sort(key=lambda each: -each.badness(self.by_ssim))
+        # Where most results are whitened pages, one that is not has failed.
+        are_pages = 2 * sum(each.figures.get("is_page", False) for each in found) > len(found)
+
+        def judged(each: Checked) -> Checked:
+            return replace(each, figures=each.figures | {"is_page": True}) if are_pages else each
+
+        found = sorted(map(judged, found), key=lambda each: -each.badness(self.by_ssim))
         if keeps_views and share < _CLOSER_PIXELS:
             worst = [index for index, each in enumerate(found) if each.shown][:_CLOSER_LOOKS]
             again = check_all([found[index].pair for index in worst], _CLOSER_PIXELS)
             for index, closer in zip(worst, again, strict=True):
-                found[index] = closer
+                found[index] = judged(closer)
         return found
 
     def _checked(self, pair: Pair, pixels: int) -> Checked:
@@ -173,7 +180,10 @@ def _compared(
             before.invalid,
         )
         figures |= {"psnr": metrics.psnr(*pair), "ssim": metrics.ssim(*pair)}
-    damage = damage_between(*(image.reduce(factor) for image in images))
+    reduced = [image.reduce(factor) for image in images]
+    damage = damage_between(*reduced)
+    was_dirty, dirty = (float(off_white(image).mean()) for image in reduced)
+    figures |= {"not_white": dirty, "is_page": dirty < was_dirty / 2}
 
     def show(pixels: int) -> Shown:
         whole = Box(0, 0, *images[0].size)

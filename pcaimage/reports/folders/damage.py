@@ -1,4 +1,4 @@
-"""How much of a picture's clear detail a result has lost or made up.
+"""How much of a picture's clear detail a result has lost or made up, and what stayed dirty.
 
 PSNR cannot rank cleaned scans: the page with the darkest paper changes most, however well it came
 out. So lighting and grain are filtered away first, and only what stands out is followed.
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import uniform_filter
+from scipy.ndimage import maximum_filter, uniform_filter
 
 _GRAIN, _LIGHTING = 3, 21  # sides of the squares between which detail lies
 _ABOVE_GRAIN = 5  # times the median strength, which on a page is the paper's
@@ -16,6 +16,7 @@ _OF_THE_BOLDEST = 0.2
 _FAINTEST = 3  # grey levels
 # A nearly blank page counts as having this much detail a pixel, so that one speck is not all of it.
 _LEAST_DETAIL = 0.1
+_STROKE, _WHITE = 9, 245  # a mark wider than this many pixels is no ink; paper is at least so light
 
 
 class Damage(NamedTuple):
@@ -35,6 +36,12 @@ class Damage(NamedTuple):
 def detail_of(image: Image.Image) -> np.ndarray:
     grey = np.asarray(image.convert("L"), np.float32)
     return uniform_filter(grey, _GRAIN) - uniform_filter(grey, _LIGHTING)
+
+
+def off_white(image: Image.Image) -> np.ndarray:
+    """Marks where the ground is not white: dull paper, stains, borders and photographs."""
+    near_paper = maximum_filter(np.asarray(image.convert("L")) >= _WHITE, _STROKE)
+    return maximum_filter(~near_paper, _STROKE)
 
 
 def damage_between(before: Image.Image, after: Image.Image) -> Damage:

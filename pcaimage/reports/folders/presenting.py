@@ -14,6 +14,7 @@ _KEYS = (
     "pages",
     "detail_lost",
     "detail_added",
+    "not_white",
     "psnr",
     "ssim",
     "turned",
@@ -26,6 +27,7 @@ _NOTES = [
     "Detail lost and added are shares of what stands out in the original, with lighting and grain "
     "left aside. Stains and borders that were rightly removed count too, so the order "
     "says where to look, not what is wrong.",
+    "Of a cleaned page, the share that is not white counts as well: stains, and photographs too.",
     "A file of several pages is shown by its worst. The frame lies where most was lost or added.",
 ]
 
@@ -72,6 +74,8 @@ def _spelled(checked: Checked) -> dict[str, str]:
         "Detail lost": f"{figures['detail_lost']:.1%}",
         "Added": f"{figures['detail_added']:.1%}",
     }
+    if figures["is_page"]:
+        spelled["Not white"] = f"{figures['not_white']:.1%}"
     if figures["psnr"] is not None:
         spelled |= {"PSNR": text.decibels(figures["psnr"]), "SSIM": f"{figures['ssim']:.4f}"}
     if figures["bytes"]:
@@ -86,7 +90,8 @@ def _caption(checked: Checked) -> str:
         return printable(checked.problem)
     figures = checked.figures
     ssim = "" if figures["ssim"] is None else f", SSIM {figures['ssim']:.3f}"
-    return f"{figures['detail_lost']:.1%} lost, {figures['detail_added']:.1%} added{ssim}"
+    dirt = f", {figures['not_white']:.1%} not white" if figures["is_page"] else ""
+    return f"{figures['detail_lost']:.1%} lost, {figures['detail_added']:.1%} added{dirt}{ssim}"
 
 
 def _entry(checked: Checked) -> dict[str, Any]:
