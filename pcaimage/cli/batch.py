@@ -104,8 +104,9 @@ class Batch:
         inputs, output = [Path(name) for name in self.inputs], self.output
         # Readers and writers seek, so a pipe's file passes through a temporary folder.
         if self._reads_pipe:
-            with console.about(self.inputs[0]):
-                inputs = [Path(stack.enter_context(opened(self.inputs[0])).name)]
+            spool = Path(stack.enter_context(TemporaryDirectory(prefix="pcaimage-")), "stdin")
+            with console.about(self.inputs[0]), opened(self.inputs[0], spool) as file:
+                inputs = [Path(file.name)]
         if self._writes_stdout:
             output = stack.enter_context(TemporaryDirectory(prefix="pcaimage-"))
         plan = plan_jobs(

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from pcaimage.errors import FileError
 
@@ -15,14 +15,14 @@ PIPE = "-"
 
 
 @contextmanager
-def opened(path: PathLike) -> Iterator[BinaryIO]:
-    """`-` is standard input. A pipe is first copied to a temporary file, which has a `name`."""
+def opened(path: PathLike, spool: Path | None = None) -> Iterator[BinaryIO]:
+    """`-` is standard input. A pipe is first copied to `spool`, or else to a temporary file."""
     with ExitStack() as stack:
         try:
             piped = os.fspath(path) == PIPE
             file = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
             if piped or not file.seekable():
-                file = stack.enter_context(_spooled(file))
+                file = stack.enter_context(_spooled(file, spool))
         except OSError as error:
             raise FileError(f"cannot be read: {cause(error)}") from error
         yield file
@@ -56,14 +56,13 @@ def cause(error: OSError) -> str:
 
 
 @contextmanager
-def _spooled(stream: BinaryIO) -> Iterator[BinaryIO]:
+def _spooled(stream: BinaryIO, spool: Path | None) -> Iterator[BinaryIO]:
     import shutil
     import tempfile
 
-    with (
-        tempfile.TemporaryDirectory(prefix="pcaimage-") as folder,
-        Path(folder, "stdin").open("w+b") as copy,
-    ):
+    # Maps of the copy outlive this block. Windows deletes it only as a temporary file of its own.
+    with spool.open("w+b") if spool else tempfile.NamedTemporaryFile(prefix="pcaimage-") as file:
+        copy = cast(BinaryIO, getattr(file, "file", file))
         shutil.copyfileobj(stream, copy)
         copy.seek(0)
         yield copy

@@ -1,9 +1,11 @@
+import gc
 import json
 import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import ExifTags, Image
 
@@ -82,3 +84,16 @@ def test_info_tells_the_promise_and_the_group(run, records, photo):
     pages = records("info stack.pcai")[0]["page_details"]
     told = [(page["promise_kind"], page["promise_value"], page["group"]) for page in pages]
     assert told == [("max_error", 2, [1, 3])] * 3
+
+
+@pytest.mark.parametrize("line", ["info photo.pcai", "decompress photo.pcai --salvage"])
+def test_a_checked_file_is_let_go_at_once(run, line):
+    """Windows replaces no file that is still mapped."""
+    run("compress photo.png")
+    gc.disable()
+    try:
+        run(line)
+        held = [each.path for each in psutil.Process().memory_maps()]
+    finally:
+        gc.enable()
+    assert str(Path("photo.pcai").resolve()) not in held

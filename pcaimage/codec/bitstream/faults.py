@@ -36,7 +36,8 @@ class Survey:
         self._leaders: dict[int, int] = {}  # for each page with one, the first of its group
         self._stand_ins: dict[int, tuple[int, int]] = {}
         head = self._find_head(container.as_view(data))
-        self.head = head._replace(span=lambda n: self._stand_ins.get(n) or head.span(n))
+        stand_ins = self._stand_ins  # `self` would make a cycle, which keeps the file mapped
+        self.head = head._replace(span=lambda n: stand_ins.get(n) or head.span(n))
 
     def pages(self) -> Iterator[Page]:
         """Each page that has a header."""
