@@ -18,6 +18,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from pcaimage.compiled.entry import entry_module
 from pcaimage.compiled.machine import ENTRY
 
+_ADDRESS = "numba.dynamic.globals"  # good for this process only. Unused ones are optimised away
 _NUMBAS_OWN = ("numba", "ZN5numba", "NRT", "nrt", "Py")
 
 # These serve comprehensions, array expressions and reference counts, and kernels cannot allocate.
@@ -99,7 +100,7 @@ def machine_code(dispatcher: Any, arguments: tuple[Any, ...], compact: bool) -> 
         else:
             program.link_in(code._get_module_for_linking(), preserve=True)
     for part in (*program.functions, *program.global_variables):
-        if not part.is_declaration and part.name != ENTRY:
+        if not part.is_declaration and not part.name.startswith((ENTRY, _ADDRESS)):
             part.linkage = binding.Linkage.internal
     target = context.codegen()._tm
     options = binding.create_pipeline_tuning_options(speed_level=2 if compact else 3)
@@ -110,4 +111,6 @@ def machine_code(dispatcher: Any, arguments: tuple[Any, ...], compact: bool) -> 
     for part in (*program.functions, *program.global_variables):
         if part.is_declaration and part.name.lstrip("_.").startswith(_NUMBAS_OWN):
             raise TypeError(f"{dispatcher.__name__} needs {part.name}, which comes only with numba")
+        if part.name.startswith(_ADDRESS):
+            raise TypeError(f"{dispatcher.__name__} uses a large or strided global: pass it in")
     return result_kind + target.emit_object(program)

@@ -39,6 +39,10 @@ def _aligned(allocate: Any, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndar
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def new_record(dtype: np.dtype) -> np.ndarray:
-    """One zeroed record, as an array of length 1."""
-    return aligned_zeros((1,), dtype)
+def new_record(dtype: np.dtype, unset_from: str | None = None) -> np.ndarray:
+    """One zeroed record, as an array of length 1. Large last fields may be left unset."""
+    if unset_from is None:
+        return aligned_zeros((1,), dtype)
+    record = aligned_empty((1,), dtype)
+    record.view(np.uint8)[: record[unset_from].ctypes.data - record.ctypes.data] = 0
+    return record

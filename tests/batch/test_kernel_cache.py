@@ -108,3 +108,11 @@ def test_bounds_are_checked_on_request_though_the_cache_is_warm(tmp_path):
         for checks in ({}, {"NUMBA_BOUNDSCHECK": "1"})
     ]
     assert runs[0].stdout.strip() == b"3" and b"IndexError" in runs[1].stderr
+
+
+STRIDED = np.arange(10)[::2]
+
+
+def test_code_that_holds_an_address_is_refused():
+    with pytest.raises(TypeError, match="pass it in"):
+        kernel(cached=False)(lambda place: STRIDED[place])(1)

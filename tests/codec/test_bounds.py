@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from pcaimage import SettingError, compress, decompress
+from pcaimage import SettingError, compress, decompress, info
 from pcaimage.codec.bitstream import container
 from pcaimage.codec.bitstream.header import DTYPES
 
@@ -176,3 +176,26 @@ def test_the_file_records_its_promise(field, options, words):
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(SettingError, match=message):
         compress(np.zeros((4, 4), np.uint8), **options)
+
+
+@pytest.mark.parametrize("method", ["patches", "rows", "bands"])
+@pytest.mark.parametrize("options", [{"max_error": 4}, {"lossless": True}])
+def test_a_method_without_k_gives_the_picture_under_a_bound(photo, method, options):
+    pixels = photo[100:140, 200:248]
+    data = compress(pixels, method=method, effort="fast", **options)
+    assert (info(data).coding, info(data).method) == ("pca", method)
+    assert np.abs(decompress(data) - pixels.astype(int)).max() <= options.get("max_error", 0)
+
+
+def test_values_that_repeat_their_neighbours_cost_no_more_under_a_bound():
+    rng = np.random.default_rng(0)
+    enlarged = rng.normal(3000, 300, (60, 60)).astype(np.int16).repeat(2, 0).repeat(2, 1)
+    assert len(compress(enlarged, max_error=3)) < 0.8 * len(compress(enlarged, lossless=True))
+
+
+def test_a_cube_at_its_noise_level_stores_no_component_of_noise(photo):
+    rng = np.random.default_rng(0)
+    clean = photo[::4, ::4] @ rng.random((3, 24)) * 8 + 200
+    cube = rng.normal(clean, 20).astype(np.uint16)
+    data = compress(cube, rmse=20.5)
+    assert info(data).k <= 3 and 20 < np.std(decompress(data) - cube.astype(float)) <= 20.5

@@ -88,11 +88,9 @@ def _has_repeats(words: np.ndarray, period: int, tolerance: int) -> bool:
 
 
 def repeats_pay(words: np.ndarray, setup: Setup) -> bool:
-    """In an 8-bit photo with a blank sky they do not, so exact coding tries both on some rows."""
+    """In a photo with a blank sky they do not, nor under a wide bound: some rows try both."""
     if not _has_repeats(words, setup.period, setup.tolerance):
         return False
-    if setup.tolerance:
-        return True
     strips = np.arange(words.shape[1]) // TRIED_ROWS
     part = np.s_[
         : max(2 * setup.period, TRIED_BANDS), strips % TRIED_EVERY == min(strips[-1] // 2, 3)

@@ -53,7 +53,7 @@ class _Coder:
             coder[name] = getattr(setup, name)
         # Hints say most of a colour picture, whose channels often differ by the same amounts.
         coder["hint_share"] = 3 if setup.period == 3 and not setup.tolerance else 2
-        self.stream, self.wanted = np.zeros(0, np.uint32), self.planes
+        self.stream = np.zeros(0, np.uint32)
         if setup.base is not None:
             padded = self.grid.padded(self.planes)[SHARED + count :]
             padded[:, PAD:-PAD, PAD:-PAD] = setup.base
@@ -85,7 +85,6 @@ class _Coder:
                 record,
                 self.stream,
                 self.planes,
-                self.wanted,
                 np.ascontiguousarray(table[number]),
                 skipped,
                 sums,
@@ -119,8 +118,6 @@ class WordWriter(_Coder):
             stored = weights.fit(self.grid, self.planes, setup.skipped, 2 * setup.tolerance + 1)
             padded[:, -PAD:] = 0
             self._head += stored.to_bytes()
-        if setup.repeats and setup.tolerance:  # else each value is read before it is replaced
-            self.wanted = self.planes.copy()
         self.state["writing"] = True
         return self.code(levels, stored)
 

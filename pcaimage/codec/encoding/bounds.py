@@ -21,9 +21,9 @@ PREVIEW_STEP = 3 / 255  # of the peak: fine enough to show what fewer components
 # Steps of the PCA picture, in bounds. It pays where it leaves few values to correct, which is where
 # its RMSE stays well under the bound. Many bands share the cost of a finer picture, so theirs can
 # be coarser.
-PICTURE_STEP, CUBE_STEP, BEST_STEPS = 1.0, 2.0, (0.9, 1.4, 2.0, 3.0, 8.0)
+PICTURE_STEP, CUBE_STEP, BEST_STEPS = 1.4, 2.0, (0.9, 1.4, 2.0, 3.0, 8.0)
 PAYING_ERROR = 0.5  # in bounds
-PAYING_BITS = 0.45  # for each value
+PAYING_BITS = 0.4  # for each value
 
 
 def within_bound(group: Group, bound: float, promise: Promise | None) -> Trial:
@@ -34,22 +34,27 @@ def within_bound(group: Group, bound: float, promise: Promise | None) -> Trial:
     with suppress(PictureError):  # the values are too far apart or too close for a PCA
         source = Source(group.asking(Settings(max_error=bound)), extent)
         encoder, unit = PageEncoder(source, None, promise, bound), bound / source.peak
-        step = unit * (PICTURE_STEP if source.is_ordinary else CUBE_STEP)
+        step = _step_for(source, bound)
         if group.settings.effort == "best":
             trials = [encoder.encode(unit * step, measure=True) for step in BEST_STEPS]
         elif _pays(encoder, step, unit):
-            encoder.effort = "rough"
+            encoder.effort = "fast"
             trials = [encoder.encode(step, measure=True)]
             if len(trials[0]) < fewest_exact_bytes(group):
                 return trials[0]
     return min([predicted(group, bound, promise, extent), *trials], key=len)
 
 
-def corrected(source: Source, k: int, bound: float, promise: Promise | None) -> Trial:
-    """With k components, coded no more finely than is of use to the corrections."""
+def corrected(source: Source, k: int | None, bound: float, promise: Promise | None) -> Trial:
+    """With k components, or those that pay, coded no more finely than is of use to corrections."""
     encoder = PageEncoder(source, k, promise, bound)
-    step = max(PICTURE_STEP * bound / source.peak, math.sqrt(encoder.truncation_error()))
+    floor = 0 if k is None else encoder.truncation_error()
+    step = max(_step_for(source, bound), math.sqrt(floor))
     return encoder.encode(step if bound else max(step, PREVIEW_STEP), measure=True)
+
+
+def _step_for(source: Source, bound: float) -> float:
+    return bound / source.peak * (CUBE_STEP if source.is_cube else PICTURE_STEP)
 
 
 def _pays(encoder: PageEncoder, step: float, unit: float) -> bool:

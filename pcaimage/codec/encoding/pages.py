@@ -24,7 +24,7 @@ from pcaimage.codec.bitstream.tiling import Tile
 from pcaimage.codec.bitstream.units import Stretch, Units
 from pcaimage.codec.decoding.assembly import assemble, to_pixels
 from pcaimage.codec.decoding.tile_planes import Decoded, collect, plane_header
-from pcaimage.codec.encoding import visual
+from pcaimage.codec.encoding import noisy, visual
 from pcaimage.codec.encoding.defaults import is_deep
 from pcaimage.codec.encoding.source import Source
 from pcaimage.codec.encoding.trials import Trial
@@ -46,8 +46,6 @@ EFFORTS = {
         tried=20, quantised=18, margin=5, passes=2, split_floor=0, halving=9, matches=128
     ),
 }
-# For a picture that corrections follow, which mend most of what small blocks would.
-EFFORTS["rough"] = EFFORTS["fast"]._replace(split_floor=24)
 LATER_PLANE_STEPS = {"psnr": 0.92, "visual": 0.87}  # of an ordinary picture, over its first plane's
 LOSSLESS_STEP = 1 / 32  # in units: errors stay below a half, and rounding removes them
 FILTERED_STEP = 0.6  # finer steps leave less error than rounding does
@@ -86,7 +84,7 @@ class PageEncoder:
             map_tiles(lambda tile: write_sides(picture, tile, self._masked(tile)), self._tiling)
         )
         self.side_bytes, self.filters = sum(map(len, self._sides)), bound is None
-        self._partitions: dict[int, list[np.ndarray]] = {}
+        self._partitions: dict[int, dict[int, np.ndarray]] = {}
         self._searched_step = math.inf
 
     @property
@@ -148,7 +146,8 @@ class PageEncoder:
         mean, components, variances = source.fit
         k = len(components) if wanted is None else min(wanted, len(components))
         if wanted is None and not source.is_ordinary:
-            strong = variances[:k] > KEPT_VARIANCE * units**2
+            least = np.where(source.noise, noisy.CODED_STEP**-2, KEPT_VARIANCE)
+            strong = variances[:k] > least * units**2
             paying = np.flatnonzero(strong | (source.peak_scores > KEPT_PEAK * units))
             k = int(paying[-1]) + 1 if len(paying) else 0
         check_basis_size(source.layout, source.shape, min(k, self.k or k))
@@ -193,13 +192,18 @@ class PageEncoder:
         if tools.varies:
             level = self._fixed_peak / 255 * math.sqrt(self.source.length / 3)
             writer.step_offsets()[:] = visual.step_offsets(planes[0], level, steps[0])
-        partitions = self._partitions.setdefault(tile.number, [])
+        partitions = self._partitions.setdefault(tile.number, {})
+        looks = self.source.is_cube and self.effort != "best"
+        deviations = noisy.deviations(planes) if looks else np.zeros(len(planes))
 
         def write(number: int) -> np.ndarray:
-            earlier = partitions[number] if number < len(partitions) else None
-            rebuilt = writer.write(planes[number], steps[min(number, 1)], earlier)
-            if earlier is None:
-                partitions.append(writer.partition())
+            plane, step = planes[number], steps[min(number, 1)]
+            writer.set_effort(EFFORTS["fast" if deviations[number] else self.effort])
+            if deviations[number]:
+                shape = noisy.block_shape(step / deviations[number])
+                return writer.write(plane, step, np.full(writer.cells.shape[1], shape, np.int8))
+            rebuilt = writer.write(plane, step, partitions.get(number))
+            partitions.setdefault(number, writer.partition())
             return rebuilt
 
         noting = keep and bool(parameters.filter_strength)

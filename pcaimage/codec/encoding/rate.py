@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from pcaimage.codec.encoding import noisy
 from pcaimage.codec.encoding.pages import PageEncoder
 from pcaimage.codec.encoding.source import MOSAIC_BLOCK
 
@@ -40,8 +41,8 @@ def step_grid(finest: float, coarsest: float) -> np.ndarray:
 
 def predict(encoder: PageEncoder, steps: np.ndarray) -> Curves:
     source = encoder.source
-    mean, components, _ = source.fit
-    scores = (source.mosaic - mean) @ components[: encoder.k].T / encoder.peak_units
+    (mean, components, variances), noise = source.fit, source.noise[: encoder.k]
+    scores = (source.mosaic - mean) @ components[: encoder.k][~noise].T / encoder.peak_units
     for axis in (0, 1):
         side = min(scores.shape[axis], MOSAIC_BLOCK)
         waves = np.cos(np.pi * np.outer(np.arange(side) + 0.5, np.arange(side)) / side)
@@ -55,7 +56,8 @@ def predict(encoder: PageEncoder, steps: np.ndarray) -> Curves:
     squares = (2 ** (bins / BINS_PER_OCTAVE) / steps[:, None]) ** 2
     bits = BITS * np.log2(1 + (KNEE * squares) ** POWER) @ counts / samples
     errors = np.minimum(squares, ERROR) @ counts * steps**2 / (samples * source.length)
-    return Curves(bits * source.samples / 8, errors)
+    plain = noisy.bits_and_errors(variances[: len(noise)][noise] / encoder.peak_units**2, steps)
+    return Curves((bits + plain[0]) * source.samples / 8, errors + plain[1] / source.length)
 
 
 def after_rounding(errors: np.ndarray) -> np.ndarray:

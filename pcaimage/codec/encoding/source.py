@@ -12,6 +12,7 @@ from pcaimage.codec.bitstream.units import STRETCH_UNITS, Stretch, Units
 from pcaimage.codec.encoding.defaults import is_deep
 from pcaimage.codec.encoding.extents import Extent
 from pcaimage.codec.encoding.groups import Group
+from pcaimage.codec.encoding.noisy import deviations
 from pcaimage.errors import LimitError, SettingError
 from pcaimage.metrics.errors import distances
 from pcaimage.parallel import map_tiles
@@ -64,6 +65,8 @@ class Source:
         self.is_ordinary = (
             self.layout.method == "bands" and picture.bands <= 4 and len(group.frames) == 1
         )
+        self.is_cube = self.layout.method == "bands" and not self.is_ordinary
+        self._lone_tile: tuple[np.ndarray, np.ndarray | None] | None = None
         self._only_rotates = self.is_ordinary and not settings.fixes_components
 
     def _units(self) -> tuple[Units | Stretch, float]:
@@ -102,7 +105,7 @@ class Source:
 
     def matrix(self, tile: Tile) -> np.ndarray:
         """A tile's samples in units, one a row."""
-        return self.layout.to_matrix(self._filled(tile.rows, tile.columns)[0])
+        return self.layout.to_matrix(self._filled(tile)[0])
 
     @cached_property
     def mosaic(self) -> np.ndarray:
@@ -150,6 +153,14 @@ class Source:
         )
 
     @cached_property
+    def noise(self) -> np.ndarray:
+        """Which components hold nothing but white noise."""
+        if not self.is_cube:
+            return np.zeros(len(self.fit.vectors), bool)
+        planes = np.tensordot(self.fit.vectors, self.mosaic - self.fit.mean, (1, 2))
+        return deviations(planes) > 0
+
+    @cached_property
     def peak_scores(self) -> np.ndarray:
         """The largest size that each component's score reaches."""
         mean, components = (part.astype(np.float32) for part in (self.fit.mean, self.fit.vectors))
@@ -176,14 +187,19 @@ class Source:
 
     def _valid_rows(self, tile: Tile) -> np.ndarray:
         """The samples that hold any valid value."""
-        units, invalid = self._filled(tile.rows, tile.columns)
+        units, invalid = self._filled(tile)
         rows = self.layout.to_matrix(units)
         return rows if invalid is None else rows[~self.layout.to_matrix(invalid).all(axis=1)]
 
-    def _filled(self, rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray | None]:
+    def _filled(self, tile: Tile) -> tuple[np.ndarray, np.ndarray | None]:
+        if self._lone_tile:
+            return self._lone_tile
+        _, rows, columns = tile
         invalid = self.extent.unused(self.picture, rows, columns)
         units = np.ascontiguousarray(self._in_units(self.picture.pixels[rows, columns], invalid))
         release(self.picture.pixels)
+        if len(self.tiling) == 1 and self.group.settings.size is None:  # a size holds every page
+            self._lone_tile = units, invalid
         return units, invalid
 
     def _in_units(self, pixels: np.ndarray, invalid: np.ndarray | None) -> np.ndarray:

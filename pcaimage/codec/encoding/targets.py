@@ -40,7 +40,7 @@ def encode_group(group: Group) -> Trial:
 def _as_asked(group: Group) -> Trial:
     settings = group.settings
     bound = _stored(settings.max_error or settings.rmse or 0, group.picture)
-    if settings.is_bounded and not settings.fixes_components:
+    if settings.is_bounded and not (settings.fixes_components or settings.method):
         return bounds.within_bound(group, bound, settings.promise())
     try:
         source = Source(group)
@@ -54,11 +54,12 @@ def _as_asked(group: Group) -> Trial:
 def meet(source: Source, settings: Settings) -> Trial:
     k = components_for(source, settings)
     promise = settings.promise(k)
-    if promise and k is not None:
-        is_complete = promise.kind == "k" and k >= np.count_nonzero(source.fit.spectrum)
-        if settings.is_bounded or is_complete:
-            bound = _stored(settings.max_error or 0, source.picture)
-            return bounds.corrected(source, k, bound, promise)
+    is_complete = (
+        k is not None and not settings.has_target and k >= np.count_nonzero(source.fit.spectrum)
+    )
+    if settings.is_bounded or is_complete:
+        bound = _stored(settings.max_error or 0, source.picture)
+        return bounds.corrected(source, k, bound, promise)
     encoder = PageEncoder(source, k, promise)
     if settings.rmse is not None:
         return _reach_rmse(encoder, _stored(settings.rmse, source.picture))
@@ -138,7 +139,7 @@ def _reach_rmse(encoder: PageEncoder, rmse: float) -> Trial:
 def _corrected(encoder: PageEncoder, bound: float) -> Trial:
     """For what the components cannot reach: if no error is larger, neither is their mean."""
     source, promise = encoder.source, encoder.promise
-    if encoder.k is None:
+    if encoder.k is None and not source.group.settings.method:
         return bounds.within_bound(source.group, bound, promise)
     return bounds.corrected(source, encoder.k, bound, promise)
 

@@ -18,7 +18,7 @@ from pcaimage.codec.planes.state import (
 )
 from pcaimage.codec.planes.syntax import code_area
 from pcaimage.compiled.jit import kernel
-from pcaimage.compiled.records import aligned_empty
+from pcaimage.compiled.records import new_record
 from pcaimage.compiled.simd import LANES
 from pcaimage.errors import DamagedFileError
 
@@ -34,12 +34,11 @@ class Tools(NamedTuple):
 class TileCoder:
     """The state that writing and reading have in common."""
 
-    def __init__(
-        self, shape: tuple[int, int], tools: Tools, model: np.ndarray, record: np.ndarray
-    ) -> None:
+    def __init__(self, shape: tuple[int, int], tools: Tools, model: np.ndarray) -> None:
         self.shape, self.tools, self.model = shape, tools, model
         self.areas = (-(-shape[0] // AREA), -(-shape[1] // AREA))
-        self.record = record
+        # There is room for the largest tile, and no sample counts before it is decoded.
+        self.record = new_record(CODER, unset_from="cells")
         self.state = state = self.record[0]
         state["height"], state["width"] = (side + -side % CELL for side in shape)
         state["stride"] = self.areas[1] * AREA + LANES
@@ -99,10 +98,7 @@ def _read_plane(
 
 class TileReader(TileCoder):
     def __init__(self, stream: bytes, shape: tuple[int, int], tools: Tools) -> None:
-        # The planes have room for the largest tile, and no sample counts before it is decoded.
-        record = aligned_empty((1,), CODER)
-        record.view(np.uint8)[: record["cells"].ctypes.data - record.ctypes.data] = 0
-        super().__init__(shape, tools, load_model(), record)
+        super().__init__(shape, tools, load_model())
         self._stream = np.frombuffer(bytearray(stream), np.uint8)
         self._plan = np.zeros((AREA // CELL) ** 2 + 1, BLOCK)
         self.state["low"] = int.from_bytes(stream[:WINDOW_BYTES].ljust(WINDOW_BYTES, b"\0"))

@@ -12,7 +12,7 @@ from pcaimage.codec.planes.partition import plan_area
 from pcaimage.codec.planes.rangecoder import FULL_RANGE, WINDOW_BYTES, Stream
 from pcaimage.codec.planes.search import SEARCH, Effort, adopt, update_costs
 from pcaimage.codec.planes.shapes import AREA
-from pcaimage.codec.planes.state import BLOCK, CODER, THIS_PLANE
+from pcaimage.codec.planes.state import BLOCK, THIS_PLANE
 from pcaimage.codec.planes.syntax import code_area
 from pcaimage.compiled.jit import kernel
 from pcaimage.compiled.records import new_record
@@ -64,16 +64,21 @@ class TileWriter(TileCoder):
     ) -> None:
         """`trained` replaces the shipped model and its projections, for training."""
         model, self._projections = trained or _shipped_model()
-        super().__init__(shape, tools, model, new_record(CODER))
+        super().__init__(shape, tools, model)
         self._stream = np.empty(0, np.uint8)
         self.log, self.logged = np.empty(0, BLOCK), 0  # training gives it room
-        self.searches = new_record(SEARCH)
+        self.searches = new_record(SEARCH, unset_from="source")
         self.search = search = self.searches[0]
-        for name, value in effort._asdict().items():
-            search[name] = value
+        used = (self.areas[0] * AREA + 1) * self.state["stride"]
+        self.state["plane"][:used] = self.state["guide"][:used] = search["source"][:used] = 0
+        self.set_effort(effort)
         search["price"] = PRICE
         waves = self.state["waves"].reshape(2, AREA, AREA)
         search["dct"] = np.stack([waves, waves.transpose(0, 2, 1)], axis=1).reshape(2, 2, -1)
+
+    def set_effort(self, effort: Effort) -> None:
+        for name, value in effort._asdict().items():
+            self.search[name] = value
 
     def write(self, plane: np.ndarray, step: int, follow: np.ndarray | None = None) -> np.ndarray:
         """Encode the next plane and return it as decoded.

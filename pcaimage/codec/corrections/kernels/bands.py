@@ -97,7 +97,6 @@ def _code_row(
     band: Band,
     stream: np.ndarray,
     planes: np.ndarray,
-    wanted: np.ndarray,
     taps: np.ndarray,
     skipped: np.ndarray,
     start: int,
@@ -117,7 +116,7 @@ def _code_row(
         is_gap = skipped[u64(x)]
         if is_gap:
             planes[u64(here)] = within((west + north) >> 1, least, most)
-        if is_gap or (coder.repeats and code_repeat(coder, band, stream, planes, place, wanted)):
+        if is_gap or (coder.repeats and code_repeat(coder, band, stream, planes, place)):
             planes[u64(sizes)], planes[u64(misses)] = (size_west + size_north) >> 1, 0
             continue
 
@@ -167,7 +166,7 @@ def _code_row(
 
         centre = (refined + HALF) >> FRACTION_BITS
         fraction = 0 if tolerance else refined - (centre << FRACTION_BITS)
-        steps, room = at(wanted, here) - centre, (centre - least, most - centre)
+        steps, room = at(planes, here) - centre, (centre - least, most - centre)
         hint = at(planes, place + band.hits) if band.previous else FIRST_BAND
         hint_west, hint_north = by_west - centre, by_north - centre
         if tolerance:
@@ -205,13 +204,12 @@ def code_band(
     bands: np.ndarray,
     stream: np.ndarray,
     planes: np.ndarray,
-    wanted: np.ndarray,
     taps: np.ndarray,
     skipped: np.ndarray,
     sums: np.ndarray,
     work: np.ndarray,
 ) -> None:
-    """`taps` holds offsets and weights. `wanted` is laid out like `planes`; a reader's is idle."""
+    """`taps` holds offsets and weights. A writer's planes hold each word until it is coded."""
     coder, band = coders[0], bands[0]
     down, width, start = coder.stride, coder.width, PAD * coder.stride + PAD
     for y in range(coder.height):
@@ -219,7 +217,7 @@ def code_band(
             for beyond in range(PAD):
                 planes[row - 1 - beyond] = planes[row - down]
         _prepare_row(coder, band, planes, taps, start, sums, work)
-        _code_row(coder, band, stream, planes, wanted, taps, skipped[y], start, sums, work)
+        _code_row(coder, band, stream, planes, taps, skipped[y], start, sums, work)
         for row in (band.own + start, band.sizes + start):
             for beyond in range(PAD):
                 planes[row + width + beyond] = planes[row + width - 1]

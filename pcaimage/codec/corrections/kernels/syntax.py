@@ -35,12 +35,13 @@ from pcaimage.compiled.simd import bit_length
 
 LONGEST_ESCAPE = 28  # bits
 NOISY_SCALE = 3 << LOG_BITS  # a mean error of half a word
+BUSY_SIZE = 3 << FRACTION_BITS  # an error of three steps
 FLOOR_REACH = 6  # in mean errors, rounded down to a power of two
 
 
 @routine()
 def code_repeat(
-    coder: Coder, band: Band, stream: np.ndarray, planes: np.ndarray, place: int, wanted: np.ndarray
+    coder: Coder, band: Band, stream: np.ndarray, planes: np.ndarray, place: int
 ) -> int:
     """Code which neighbour, if any, the sample repeats, and put that in its place."""
     down, here, frame = coder.stride, place + band.own, place + band.frame
@@ -56,12 +57,11 @@ def code_repeat(
     earlier, outcome = frame if band.frame else here - 1, NO_REPEAT
     sources = here, earlier, here - 1, here - down, here - down + 1, here - down - 1
     if coder.writing:
-        # With a tolerance, a repeat by chance would cost more than it saves.
-        value = at(wanted, here)
-        is_flat = value == at(wanted, here - 1) == at(wanted, here - down) or (
-            value == at(wanted, earlier) and at(wanted, here - 1) == at(wanted, earlier - 1)
-        )
-        for number in range(CANDIDATES if is_flat or not coder.tolerance else 0, 0, -1):
+        # Where errors are small beside the step, a repeat by chance would cost more than it saves.
+        value, sizes = at(planes, here), place + band.sizes
+        is_flat = value == at(planes, here + 1) == at(planes, here + down)
+        is_busy = at(planes, sizes - 1) + at(planes, sizes - down) >= 2 * BUSY_SIZE
+        for number in range(CANDIDATES if is_flat or is_busy or not coder.tolerance else 0, 0, -1):
             if abs(at(planes, sources[number]) - value) <= coder.tolerance:
                 outcome = number
     row = REPEAT_ROWS + last * PATTERNS + pattern
