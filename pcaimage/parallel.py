@@ -139,5 +139,7 @@ def _wait_for_shared_locks() -> None:
         time.sleep(0.005)
 
 
+# Hooks run last to first. Those of logging and concurrent.futures take locks for which another
+# thread may be waiting, so both modules must have been imported before this.
 if hasattr(os, "register_at_fork"):  # not on Windows
     os.register_at_fork(before=_wait_for_shared_locks)

@@ -35,7 +35,7 @@ class PageInfo(Result):
     metadata: dict[str, str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)  # only lends its fields
 class _FileInfo(Result):
     input: str | None
     version: int

@@ -1,6 +1,5 @@
 """What every typed result can do: give its JSON record, and show itself in a notebook."""
 
-import html
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
@@ -70,6 +69,8 @@ def records_table(records: Sequence[Record]) -> str:
 
 
 def html_table(rows: Iterable[Iterable[Any]], header: Sequence[str] = ()) -> str:
+    import html
+
     def line(cells: Iterable[Any], tag: str) -> str:
         escaped = (html.escape(printable(_spelled(cell))) for cell in cells)
         return f"<tr>{''.join(f'<{tag}>{cell}</{tag}>' for cell in escaped)}</tr>"

@@ -21,7 +21,8 @@ from multiprocessing.synchronize import Lock
 from typing import Any
 
 from pcaimage.api.jobs import Job
-from pcaimage.batch.tasks import Outcome, Task, own_the_process
+from pcaimage.batch.process import own_the_process
+from pcaimage.batch.tasks import Outcome, Task
 from pcaimage.errors import PcaImageError
 from pcaimage.files import atomic
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from pcaimage.batch.tasks import EXPECTED_ERRORS, cause_of, own_the_process
+from pcaimage.batch.process import EXPECTED_ERRORS, cause_of, own_the_process
 from pcaimage.cli import console
 from pcaimage.errors import UsageError
 

@@ -10,9 +10,8 @@ from pcaimage.api.denoising import Denoise
 from pcaimage.api.results import Record
 from pcaimage.cli import console
 from pcaimage.cli.batch import Batch
-from pcaimage.cli.tally import some_of
 from pcaimage.files.sources import PIPE
-from pcaimage.wording import counted
+from pcaimage.wording import counted, some_of
 
 
 def page_words(record: Record) -> list[str]:

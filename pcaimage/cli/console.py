@@ -1,7 +1,6 @@
 """Everything that the commands print: results on stdout; errors, notices and progress on stderr."""
 
 import io
-import json
 import logging
 import math
 import os
@@ -15,7 +14,7 @@ from typing import Any
 import click
 
 from pcaimage import parallel
-from pcaimage.batch.tasks import collecting_notices
+from pcaimage.batch.process import collecting_notices
 from pcaimage.errors import naming
 from pcaimage.wording import printable
 
@@ -73,6 +72,8 @@ def print_notice(text: str) -> None:
 
 def print_json(record: Mapping[str, Any]) -> None:
     """Print one line of strict JSON, in which an infinite PSNR is null."""
+    import json
+
     erase_bar()
     click.echo(json.dumps(_plain(record)))
 

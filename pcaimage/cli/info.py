@@ -9,12 +9,11 @@ import click
 
 from pcaimage.api import inspecting
 from pcaimage.api.results import Record
-from pcaimage.batch.tasks import EXPECTED_ERRORS, cause_of
+from pcaimage.batch.process import EXPECTED_ERRORS, cause_of
 from pcaimage.cli import console, options
-from pcaimage.cli.tally import some_of
 from pcaimage.files.folders import files_in
 from pcaimage.files.sources import PIPE
-from pcaimage.wording import counted
+from pcaimage.wording import counted, some_of
 
 
 @click.command()

@@ -6,15 +6,7 @@ from pathlib import Path
 
 from pcaimage.batch.tasks import Outcome
 from pcaimage.files.sidecars import stored_bytes
-from pcaimage.wording import counted
-
-_MOST_NAMED = 5
-
-
-def some_of(names: list[str]) -> str:
-    """The first few in brackets, to follow their count."""
-    more = ", ..." if len(names) > _MOST_NAMED else ""
-    return f" ({', '.join(names[:_MOST_NAMED])}{more})" if names else ""
+from pcaimage.wording import counted, some_of
 
 
 @dataclass

@@ -8,7 +8,6 @@ from typing import Any
 from pcaimage.codec.bitstream import container, mending, wire
 from pcaimage.codec.bitstream.container import Head, Page
 from pcaimage.codec.bitstream.header import MOST_GROUP_BANDS, Header
-from pcaimage.codec.bitstream.searching import search
 from pcaimage.errors import DamagedFileError
 
 
@@ -104,6 +103,8 @@ class Survey:
         try:
             head = container.read_head(data)
         except DamagedFileError:
+            from pcaimage.codec.bitstream.searching import search
+
             if _is_newer(data) or not (found := search(data)):
                 raise
             message = "the file's head is damaged, so its pages were found by searching"

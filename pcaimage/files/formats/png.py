@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 from itertools import count as counting
 from typing import Any, BinaryIO
@@ -183,6 +182,8 @@ def _write_head(file: BinaryIO, header: bytes, picture: Picture, table: np.ndarr
 
 def _frame_control(number: int, header: bytes, milliseconds: float) -> bytes:
     """A frame that replaces the whole canvas. Its delay is a fraction of 16-bit numbers."""
+    from fractions import Fraction
+
     seconds = min(Fraction(milliseconds) / 1000, Fraction(0xFFFE))
     delay = seconds.limit_denominator(0xFFFF // (int(seconds) + 1))
     return struct.pack(">I8s8xHH2x", number, header[:8], delay.numerator, delay.denominator)

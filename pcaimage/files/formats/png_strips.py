@@ -15,6 +15,7 @@ _ZLIB_HEADER, _LAST_BLOCK = b"\x78\x01", b"\x03\x00"
 _LEVEL = 2
 _UNFILTERED, _PAETH = 0, 4
 _CACHED_BYTES = 2**17  # rows are filtered so many at a time
+_MOST_BYTES = 2**20  # of a strip: small ones keep every thread busy, and reuse their memory
 _TRIED_EVERY = 16  # rows, to choose a strip's filter
 
 
@@ -31,7 +32,12 @@ def compressed(channels: np.ndarray) -> Iterator[bytes]:
 
     yield _ZLIB_HEADER
     checksum = isal_zlib.adler32(b"")
-    for lines, part in map_tiles(deflate, [*storage.strips(channels)]):
+    height, count = (
+        len(channels),
+        max(min(storage.STRIP_BYTES, _MOST_BYTES) // channels[0].nbytes, 1),
+    )
+    strips = [slice(top, min(top + count, height)) for top in range(0, height, count)]
+    for lines, part in map_tiles(deflate, strips):
         checksum = isal_zlib.adler32(lines.data, checksum)
         storage.release(channels)
         yield part
