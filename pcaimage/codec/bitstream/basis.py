@@ -19,6 +19,7 @@ ROUNDING_IN_STEPS = 1.5
 # Past these rounding errors, summed over a component, rounded bases lose their rank or stop
 # decorrelating. A complete basis pays nothing else for rounding, as its inverse is exact.
 COARSEST_ROUNDING, COMPLETE_ROUNDING = 0.35, 0.02
+SMALL_BASIS = 4  # components. A larger one may be a good part of its file, so it can be coarser
 
 
 def score_bits_for(span: int, length: int) -> int:
@@ -46,7 +47,9 @@ class Basis:
         k, length = components.shape
         quanta = ROUNDING_IN_STEPS * step / np.maximum(norms, 1e-9)
         if k == length and step:
-            quanta[0], quanta[1:] = step / 4, COMPLETE_ROUNDING / math.sqrt(length)
+            complete = COMPLETE_ROUNDING / math.sqrt(length)
+            quanta = np.maximum(quanta, complete) if k > SMALL_BASIS else np.full(1 + k, complete)
+            quanta[0] = step / 4
         quanta[1:] = np.minimum(quanta[1:], COARSEST_ROUNDING / math.sqrt(length))
         quanta[0] = min(quanta[0], 2.0 ** (SCORE_RANGE_BITS - 8 - bits) / math.sqrt(length))
         scales = 2.0 ** np.array([MEAN_BITS] + [WEIGHT_BITS] * k)

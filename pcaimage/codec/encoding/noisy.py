@@ -6,7 +6,7 @@ another. For the same reason, their bytes and error follow from the step alone.
 
 import numpy as np
 
-from pcaimage.codec.planes.shapes import FIRST_DIRECT
+from pcaimage.codec.planes.shapes import CELL, COLUMNS, FIRST_DIRECT, QUARTERS, ROWS, SMALLEST
 
 FEWEST_SAMPLES = 1000
 MOST_CORRELATION = 0.05  # between neighbours, beyond what chance gives
@@ -37,9 +37,16 @@ def deviations(planes: np.ndarray) -> np.ndarray:
     return spreads * (passes & (squares.max(axis=1) < HIGHEST_PEAK**2))
 
 
-def block_shape(step: float) -> int:
-    """For a step in deviations."""
-    return FIRST_DIRECT if step < CODED_STEP else 0
+def partition(size: tuple[int, int], cells: tuple[int, int], step: float) -> np.ndarray:
+    """Each cell's shape, as a writer with so many cells follows it. The step is in deviations."""
+    shapes = np.full(cells, FIRST_DIRECT if step < CODED_STEP else 0, np.int8)
+    if step < CODED_STEP:  # what overhangs the edge costs as much as the rest, so blocks shrink
+        inner, (down, across) = shapes[1:, 1:], (-(-side // CELL) for side in size)
+        square = SMALLEST - QUARTERS
+        inner[down // 4 * 4 :] = inner[:, across // 4 * 4 :] = square
+        inner[down // 2 * 2 :], inner[:, across // 2 * 2 :] = square + ROWS, square + COLUMNS
+        inner[down // 2 * 2 :, across // 2 * 2 :] = SMALLEST
+    return shapes.ravel()
 
 
 def bits_and_errors(variances: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -200,8 +200,8 @@ class PageEncoder:
             plane, step = planes[number], steps[min(number, 1)]
             writer.set_effort(EFFORTS["fast" if deviations[number] else self.effort])
             if deviations[number]:
-                shape = noisy.block_shape(step / deviations[number])
-                return writer.write(plane, step, np.full(writer.cells.shape[1], shape, np.int8))
+                fixed = noisy.partition(plane.shape, writer.cell_grid, step / deviations[number])
+                return writer.write(plane, step, fixed)
             rebuilt = writer.write(plane, step, partitions.get(number))
             partitions.setdefault(number, writer.partition())
             return rebuilt

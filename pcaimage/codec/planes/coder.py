@@ -48,7 +48,8 @@ class TileCoder:
         state["counts"] = model["counts"][0]
         state["waves"] = model["dct"].reshape(2, -1) * 2.0**-DCT_BITS
         state["step_offsets"] = NEUTRAL_OFFSET
-        self.cells = state["cells"][:, : (self.areas[0] * AREA // CELL + 1) * state["cell_stride"]]
+        self.cell_grid = self.areas[0] * AREA // CELL + 1, int(state["cell_stride"])
+        self.cells = state["cells"][:, : self.cell_grid[0] * self.cell_grid[1]]
         self.cells.view(np.uint8)[:] = 0
         self.cells["shape"] = NO_SHAPE
 
