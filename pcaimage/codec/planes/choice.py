@@ -51,7 +51,7 @@ def _rank_classes(coder: Coder, model: Model, search: Search, shape: int, energy
     contrast = f32(coder.scale / coder.step)
     size = np.sqrt(energy + RANKER_CONTEXT_SHARE * contrast * contrast + RANKER_FLOOR)
     for at in range(0, terms, LANES):
-        store(search.narrow, at, to_int16(load(search.residual, at) * (2**CONTEXT_BITS / size)))
+        store(search.narrow, at, to_int16(load(search.residual, at) * ((1 << CONTEXT_BITS) / size)))
     for at in range(0, length, LANES):
         context = convert(load(coder.context, at), np.float32)
         store(search.narrow, terms + at, to_int16(context * (contrast / size)))

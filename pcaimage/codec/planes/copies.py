@@ -69,7 +69,7 @@ def offer_area(coder: Coder, search: Search, area_x: int, area_y: int) -> None:
 @routine()
 def _copy_error(coder: Coder, search: Search, block: Block, offset: int, enough: float) -> float:
     """The weighted squared error of a copy from `offset` samples away, or `enough` or more."""
-    width, weight = WIDTH[block.shape], f32(ERROR_WEIGHT / coder.step**2)
+    width, weight = WIDTH[block.shape], f32(ERROR_WEIGHT / (coder.step * coder.step))
     lanes, error = load(LANE_NUMBERS, 0), f32(0)
     for y in range(block.y, block.y + HEIGHT[block.shape], 4):
         sums = splat(f32(0))

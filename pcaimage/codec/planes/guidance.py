@@ -47,8 +47,8 @@ def _likely_guidance(coder: Coder, search: Search, block: Block, row: int) -> in
                 guiding = where_less(columns, width, _difference(coder.guide, at, LAG * stride), 0)
                 product += guiding * _difference(search.source, at, LAG * stride)
                 energy += guiding * guiding
-    ideal = total(product) / (total(energy) + 1) * 2**GAIN_BITS
-    weight = SAVING * total(energy) / (coder.step * 2.0**GAIN_BITS) ** 2
+    ideal = total(product) / (total(energy) + 1) * (1 << GAIN_BITS)
+    weight = SAVING * total(energy) / (coder.step * float(1 << GAIN_BITS)) ** 2
     best, least = UNGUIDED, search.costs[row, UNGUIDED] + weight * ideal**2 + BENEFIT_OF_DOUBT
     for guidance in range(1, len(GAINS)):
         cost = search.costs[row, guidance] + weight * (ideal - GAINS[guidance]) ** 2

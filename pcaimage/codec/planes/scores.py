@@ -96,7 +96,7 @@ def read_terms(coder: Coder, model: Model, search: Search, block: Block) -> floa
 def read_residual(coder: Coder, model: Model, search: Search, block: Block) -> float:
     """Set `residual` to what the block's class fails to predict of `terms`; return its energy."""
     predict_terms(coder, model, block)
-    unit = f32(coder.scale / coder.step * 2.0**-PREDICTED_BITS)
+    unit = f32(coder.scale / coder.step / (1 << PREDICTED_BITS))
     energy = splat(f32(0))
     for at in range(0, TERMS[block.shape], LANES):
         missed = load(search.terms, at) - convert(load(coder.sums, at), np.float32) * unit
@@ -126,7 +126,7 @@ def project(
             store(search.narrow, at, to_int16(load(search.residual, at) * (f32(1) / unit)))
         multiply(projections, start, search.narrow[:], terms, coder.sums, terms)
         for at in range(0, terms, LANES):
-            found = convert(load(coder.sums, at), np.float32) * (unit * f32(2.0**-BASIS_BITS))
+            found = convert(load(coder.sums, at), np.float32) * (unit * f32(1 / (1 << BASIS_BITS)))
             store(scores, at, load(scores, at) + found)
         if not refining:
             return
@@ -135,6 +135,6 @@ def project(
             missed = load(search.residual, at)
             for component in range(terms):
                 weights = convert(load(model.basis, start + component * terms + at), np.float32)
-                missed -= weights * (scores[component] * f32(2.0**-BASIS_BITS))
+                missed -= weights * (scores[component] * f32(1 / (1 << BASIS_BITS)))
             store(search.residual, at, missed)
             energy += total(missed * missed)

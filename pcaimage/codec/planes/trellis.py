@@ -153,7 +153,7 @@ def _true_cost(
     state = raw_bits = 0
     for component in range(block.count - 1, -1, -1):
         size, last = abs(i64(block.levels[component])), i64(component == block.count - 1)
-        scale, shift = prior.level_scale(coder.expected[component])
+        scale, shift = prior.level_scale(i64(coder.expected[component]))
         row, high = (
             first_row + 3 * scale + (LAST_LEVEL if last else state & 1),
             (size - last) >> shift,
