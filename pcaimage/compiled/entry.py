@@ -34,7 +34,9 @@ def entry_module(context: Any, description: Any) -> tuple[Any, bytes]:
     function = ir.Function(module, ir.FunctionType(cgutils.int32_t, [_POINTER, *passed]), ENTRY)
     builder, leaves = ir.IRBuilder(function.append_basic_block()), iter(function.args[1:])
     arguments = [_rebuilt(context, builder, kind, leaves) for kind in given]
-    status, result = context.call_conv.call_function(builder, callee, returned, given, arguments)
+    status, result = context.call_conv.call_function(  # inlined, it would be optimised twice
+        builder, callee, returned, given, arguments, attrs=("noinline",)
+    )
     code = b"-"
     if returned != types.none:
         wide, code = (types.float64, b"f") if returned in types.real_domain else (types.int64, b"i")
