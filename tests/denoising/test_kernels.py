@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from pcaimage.checks import EFFORTS
 from pcaimage.denoising.kernels.matching import BUCKETS, LARGEST_WINDOW, SPAN, STRIP
 from pcaimage.denoising.non_local import efforts, passes
 from pcaimage.denoising.non_local.passes import Pass, denoise_planes
@@ -24,13 +26,13 @@ def groups_of(planes, step):
 @pytest.mark.parametrize(("patch", "cells"), [(5, [1]), (6, [1, 3, 3]), (12, [1, 4, 4])])
 def test_groups_are_the_nearest_patches_in_order(patch, cells):
     # The window holds every patch of this picture.
-    planes = np.random.default_rng(0).normal(size=(len(cells), 23 + patch, 31 + patch))
-    ys, xs = groups_of(planes, Pass(patch, patch, 16, 24, 32, 1.0))
+    planes = np.random.default_rng(0).normal(size=(len(cells), 31 + patch, 31 + patch))
+    ys, xs = groups_of(planes, Pass(patch, patch, 16, 32, 32, 1.0))
     sums = [
         sliding_window_view(plane, (patch, patch))
-        .reshape(24, 32, patch // cell, cell, patch // cell, cell)
+        .reshape(32, 32, patch // cell, cell, patch // cell, cell)
         .sum(axis=(3, 5))
-        .reshape(24, 32, -1)
+        .reshape(32, 32, -1)
         / cell
         for plane, cell in zip(planes, cells, strict=True)
     ]
@@ -101,9 +103,18 @@ def test_blur():
 
 
 def test_every_pass_suits_the_kernels_which_check_nothing():
-    plans = [*efforts.WHITE.values(), *efforts.WHITE_COLOUR.values(), *efforts.CORRELATED.values()]
+    plans = [efforts.plan_for(*case) for case in product(EFFORTS, (False, True), (False, True))]
     for step in {step for plan in plans for scale in plan.scales + plan.guided for step in scale}:
         assert step.stride <= step.patch <= passes._SMALLEST_SIDE - 15
         assert step.members % 4 == step.rows % STRIP == step.columns % SPAN == 0
         assert max(step.rows, step.columns) <= LARGEST_WINDOW
         assert step.members <= BUCKETS
+
+
+def test_the_weaker_planes_can_sit_a_pass_out():
+    planes = np.random.default_rng(6).normal(size=(3, 40, 50)).astype(np.float32)
+    step = Pass(6, 6, 16, 16, 16, 1.0, matched_planes=1)
+    both, first = (denoise_planes(planes, [step._replace(first_only=only)]) for only in (0, 1))
+    np.testing.assert_array_equal(first[0], both[0])
+    np.testing.assert_array_equal(first[1:], planes[1:])
+    assert both[1:].std() < 0.5

@@ -27,8 +27,10 @@ def main() -> None:
     if not photos:
         parser.error(f"{options.photos} holds no PNG photos")
     save_weights(options.output, "estimator", estimator.train(Simulator(photos, seed=1), share))
-    network = Polisher()
-    for name, recipe in (("white", polisher.WHITE), ("correlated", polisher.CORRELATED)):
+    networks: dict[str, Polisher] = {}
+    for name, recipe in polisher.RECIPES.items():
+        network = networks[name] = Polisher(recipe.blocks, recipe.inputs)
+        network.start_from(networks["white"].state_dict())
         polisher.train(network, Simulator(photos, seed=2), recipe, share)
         save_weights(options.output, name, network)
 

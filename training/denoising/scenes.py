@@ -1,11 +1,24 @@
-"""Clean pictures for the white polisher: photos seen anew each time, and what photos lack."""
+"""Clean pictures for the polishers: photos seen anew each time, and what photos lack."""
 
 import cv2
 import numpy as np
 
-from training.denoising.simulate import SIDE, Simulator
+from training.denoising.simulate import LUMA, SIDE, Pair, Simulator
 
 _RESAMPLINGS = (cv2.INTER_AREA, cv2.INTER_AREA, cv2.INTER_CUBIC)
+
+
+class Textured(Simulator):
+    """Real scenes have a fine texture, which shrunken photos lack and a network would erase."""
+
+    def scene(self, sharp: bool, collage: bool) -> np.ndarray:
+        scene = super().scene(sharp, collage)
+        if self.chance(0.4):
+            scene = self.sharpener()(scene)
+        if self.chance(0.75):
+            texture = cv2.GaussianBlur(self.normal(scene.shape[:2]), (0, 0), self.between(0.3, 1.2))
+            scene = scene + texture[..., None] * (self.between(1, 5) / texture.std())
+        return scene.clip(0, 255)
 
 
 def photo(simulator: Simulator) -> np.ndarray:
@@ -27,6 +40,13 @@ def photo(simulator: Simulator) -> np.ndarray:
         )
     scene = cv2.resize(scene, (SIDE, SIDE), interpolation=int(random.choice(_RESAMPLINGS)))
     return simulator.recoloured(scene)
+
+
+def with_soft_colour(simulator: Simulator, scene: np.ndarray) -> np.ndarray:
+    """Cameras and JPEG record colour less sharply than brightness, which shrinking has hidden."""
+    luma = (scene @ LUMA)[..., None]
+    colour = cv2.GaussianBlur(scene - luma, (0, 0), simulator.between(0.5, 1.4))
+    return luma + colour * simulator.between(0.6, 1.1)
 
 
 def leaves(simulator: Simulator) -> np.ndarray:
@@ -81,8 +101,22 @@ def fluorescence(simulator: Simulator) -> np.ndarray:
     count = int(simulator.between(2, 500))
     threads[*random.integers(SIDE, size=(2, count))] += random.lognormal(1.2, 0.8, count)
     scene = cells * grain * simulator.between(0.05, 1) + threads * (cells + random.random() ** 2)
-    scene = cv2.GaussianBlur(scene, (0, 0), simulator.between(0.7, 2.5))
+    scene = cv2.GaussianBlur(scene, (0, 0), simulator.between(0.7, 3))
     scene += cv2.GaussianBlur(scene, (0, 0), 6) * simulator.between(0.05, 1)  # out of focus
     return scene * (simulator.between(4, 150) / np.quantile(scene, 0.995)) + simulator.between(
         0.5, 10
     )
+
+
+def photon_counts(simulator: Simulator) -> Pair:
+    """A micrograph and its mean, (SIDE, SIDE, 1), on the scale where the noise is about 1."""
+    random, light = simulator.random, fluorescence(simulator)[..., None]
+    counts, excess = random.poisson(light).astype(float), 1.0
+    if simulator.chance(0.5):  # a photomultiplier's pulses vary in height, and trail along a row
+        evenness, leak = simulator.between(1, 4), random.uniform(0, 0.12)
+        counts, excess = random.gamma(counts * evenness) / evenness, 1 + 1 / evenness
+        counts, light = (each + leak * (np.roll(each, 1, 1) - each) for each in (counts, light))
+        excess *= 1 - 2 * leak * (1 - leak)
+    noisy = 2 * np.sqrt(counts / excess + 3 / 8, dtype=np.float32)
+    truth = 2 * np.sqrt(light / excess + 1 / 8, dtype=np.float32)
+    return noisy, truth + (noisy - truth).mean()

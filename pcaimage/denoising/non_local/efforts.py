@@ -54,6 +54,19 @@ _WIDE = (
     Pass(6, 6, 16, 32, 48, 1.9, 0, 0.24, guide_mean=0.5),
     Pass(8, 8, 32, 24, 64, 2.35, 0),
 )
+# A camera's photo does as well with smaller patches and groups, in three quarters of the time.
+_FINE = (
+    Pass(14, 14, 16, 32, 16, 1.69, matched_planes=1, first_only=True),
+    Pass(4, 4, 20, 48, 16, 2.24, 0, 0.48),
+    Pass(4, 4, 12, 16, 48, 3.21, 0, 0.32, guide_mean=1),
+    Pass(12, 11, 20, 16, 16, 2.35, guide_mean=1),
+)
+_COARSE = (
+    Pass(16, 16, 16, 24, 32, 0.77, matched_planes=1),
+    Pass(4, 4, 12, 64, 48, 1.72, 0, 0.4, guide_mean=0.5, matched_planes=1),
+    Pass(4, 4, 24, 48, 32, 3.21, 0, 0.32, guide_mean=1),
+    Pass(6, 6, 16, 16, 48, 2.35, guide_mean=1),
+)
 
 
 def _denser(passes: Passes, share: float) -> Passes:
@@ -66,3 +79,10 @@ CORRELATED = {
     "default": Plan((_WIDE, _WIDE, _WIDE), polish=0.5),
     "best": Plan((_denser(_WIDE, 0.67), _denser(_WIDE, 0.67), _WIDE), polish=0.5, runs=4),
 }
+CORRELATED_COLOUR = CORRELATED | {"default": Plan((_FINE, _COARSE, _COARSE), polish=0.5)}
+
+
+def plan_for(effort: str, is_white: bool, is_colour: bool) -> Plan:
+    if is_white:
+        return (WHITE_COLOUR if is_colour else WHITE)[effort]
+    return (CORRELATED_COLOUR if is_colour else CORRELATED)[effort]

@@ -21,7 +21,7 @@ from pcaimage.denoising.kernels.groups import (
 from pcaimage.denoising.kernels.matching import SPAN, STRIP, Samples, Window, match
 from pcaimage.denoising.kernels.vectors import RUN, WIDTH
 
-_SMALLEST_SIDE = 28  # room for the smallest window of the largest patch
+_SMALLEST_SIDE = 31  # room for the smallest window of the largest patch
 _WIDEST_CELL = 4
 _LEAST_DROP = 0.05  # a pass takes a group to hold this much more noise than it hands on
 
@@ -37,6 +37,7 @@ class Pass(NamedTuple):
     handed_on: float = 0.0  # the share of the noise that goes to the next pass
     guide_mean: float = 0.0  # how far a group's mean moves to that of the last estimate
     matched_planes: int = 3
+    first_only: bool = False  # whether the weaker planes sit this pass out
 
 
 class _Part:
@@ -90,7 +91,7 @@ def denoise_planes(
     for number, step in enumerate(passes):
         guides = [plane for part in parts[:2] for plane in part.guide]
         groups = _find_groups(tile, guides[: step.matched_planes], step, number)
-        for part in parts:
+        for part in parts[:1] if step.first_only else parts:
             _filter(tile, part, groups, step)
     return np.concatenate([part.estimate[:, :height, :width] for part in parts])
 

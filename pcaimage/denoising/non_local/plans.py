@@ -15,8 +15,7 @@ def run_plan(
     noise: Noise, effort: str, planes: np.ndarray, spread: np.ndarray | None
 ) -> np.ndarray:
     """The estimate of (planes, H, W), whose noise is 1, or `spread` (H, W)."""
-    white = efforts.WHITE_COLOUR if noise.opponent else efforts.WHITE
-    plan = (white if noise.white else efforts.CORRELATED)[effort]
+    plan = efforts.plan_for(effort, noise.white, noise.opponent)
     model, together = "white" if noise.white else "correlated", PLANES if noise.opponent else 1
 
     def run(view: int, pilot: np.ndarray | None = None) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 It sees what was removed and the estimate's slopes, in units of the noise, and puts back detail or
 takes out leftovers. Its inputs are bounded, so its correction is too, whatever the data's range.
-It is a U-Net of residual blocks, on cells of 2, 4 and 8 pixels a side.
+It is a U-Net of residual blocks, on cells of 2, 4 and 8 pixels a side. Its size is in its weights.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -15,9 +16,10 @@ from pcaimage.denoising.kernels.convolution import SQUARE, Layer, convolve, prep
 from pcaimage.denoising.models import load_weights
 
 PLANES = 3
-INPUTS = 32
+INPUTS, GUIDED_INPUTS = 32, 48
 _GRID = 8  # pixels across a cell of the network's coarsest level
 _LARGEST = 8  # deviations: what was removed is cut off here
+_PILOT_GAIN = 6  # brings the difference between two estimates to about the size of the noise
 _STEEP = 16  # slopes are squeezed into this many deviations
 
 
@@ -35,16 +37,22 @@ class _Network(NamedTuple):
 
 
 def network_inputs(
-    removed: np.ndarray, estimate: np.ndarray, level: np.ndarray | float = 1
+    estimate: np.ndarray, differences: Sequence[np.ndarray], level: np.ndarray | float = 1
 ) -> np.ndarray:
-    """(INPUTS, H / 2, W / 2) from planes of even height and width; `level` is per cell."""
-    count, height, width = estimate.shape
-    inputs = np.zeros((INPUTS, height // 2, width // 2), np.float32)
-    inputs[-1] = 1  # shows where the picture ends
+    """(inputs, H / 2, W / 2) from planes of even height and width; `level` is per cell.
+
+    `differences` lead from the estimate to the noisy planes, and to the pilot if there is one.
+    """
+    (count, height, width), (removed, *to_pilot) = estimate.shape, differences
+    inputs = np.zeros((GUIDED_INPUTS if to_pilot else INPUTS, height // 2, width // 2), np.float32)
+    inputs[INPUTS - 1] = 1  # shows where the picture ends
     own = inputs[: 9 * count].reshape(count, 9, height // 2, width // 2)
     corners = [estimate[:, y::2, x::2] for y, x in np.ndindex(2, 2)]
     for index, (y, x) in enumerate(np.ndindex(2, 2)):
         np.clip(removed[:, y::2, x::2], -_LARGEST, _LARGEST, out=own[:, index])
+        for difference in to_pilot:
+            part = difference[:, y::2, x::2] * _PILOT_GAIN
+            np.clip(part, -_LARGEST, _LARGEST, out=inputs[INPUTS + index * PLANES :][:count])
     a, b, c, d = corners
     own[:, 4], own[:, 5], own[:, 6] = a + b - c - d, a - b + c - d, a - b - c + d
     mean = (a + b + c + d) / 4
@@ -55,19 +63,27 @@ def network_inputs(
 
 
 def correction(
-    noisy: np.ndarray, estimate: np.ndarray, model: str, level: np.ndarray | None = None
+    noisy: np.ndarray,
+    estimate: np.ndarray,
+    model: str,
+    level: np.ndarray | None = None,
+    pilot: np.ndarray | None = None,
 ) -> np.ndarray:
-    """What to add to the estimate, (1 or 3, H, W), where the noise is 1, or `level` (H, W)."""
+    """What to add to the estimate, (1 or 3, H, W), where the noise is 1, or `level` (H, W).
+
+    The model "guided" also takes the `pilot` that guided the estimate. It aims at the best average
+    of the two.
+    """
     network, (count, height, width) = _network(model), estimate.shape
     level = np.ones((height, width), np.float32) if level is None else level
     whole = [(0, 0), (0, -height % _GRID), (0, -width % _GRID)]
-    removed, estimate, levels = (
-        np.pad(each, whole, "symmetric")
-        for each in ((noisy - estimate) / level, estimate, level[None])
+    differences = [(other - estimate) / level for other in (noisy, pilot) if other is not None]
+    estimate, levels, *differences = (
+        np.pad(each, whole, "symmetric") for each in (estimate, level[None], *differences)
     )
-    inputs = network_inputs(removed, estimate, levels[0, ::2, ::2])
-    _, rows, columns = inputs.shape
-    source = _Cells(rows, columns, INPUTS)
+    inputs = network_inputs(estimate, differences, levels[0, ::2, ::2])
+    channels, rows, columns = inputs.shape
+    source = _Cells(rows, columns, channels)
     trunk, spare = (_Cells(rows, columns, len(network.entry.bias)) for _ in range(2))
     source.inside[...] = inputs.transpose(1, 2, 0)
     trunk.take(source, network.entry, adds=True)
