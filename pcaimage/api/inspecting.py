@@ -15,6 +15,8 @@ _MOST_TOLD = 5
 
 @dataclass(frozen=True, kw_only=True)
 class PageInfo(Result):
+    """What one page holds, and how it is coded."""
+
     page: int  # counted from 1
     width: int
     height: int
@@ -35,8 +37,10 @@ class PageInfo(Result):
     metadata: dict[str, str]
 
 
-@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)  # only lends its fields
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class _FileInfo(Result):
+    """It only lends its fields, so that they come first."""
+
     input: str | None
     version: int
     bytes: int

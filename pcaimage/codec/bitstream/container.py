@@ -44,6 +44,8 @@ class Head(NamedTuple):
 
 @dataclass(frozen=True)
 class Page:
+    """A page's header, and where its tiles lie in the file."""
+
     header: Header
     number: int
     bounds: list[int]  # in the file: where each tile starts, and the last one ends

@@ -25,6 +25,8 @@ _SHARE = struct.Struct("<f")
 
 @dataclass(frozen=True)
 class Header:
+    """What a page is, and how it is coded."""
+
     shape: tuple[int, ...]  # (H, W) or (H, W, C)
     dtype: str
     has_alpha: bool
