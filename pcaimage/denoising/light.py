@@ -16,6 +16,9 @@ _RADIUS = np.hypot(*np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
 _FAINTEST_POINT = 0.4  # deviations of the noise
 _BEYOND_CLUMPS = 3
 _CALM_SKY = 0.12  # the deviation of the sky, relative to the point's height
+_BLURS = np.exp(-np.square(_RADIUS[_RADIUS < _APERTURE, None] / [0.6, 1.2, 2]) / 2)
+_BLURS /= np.linalg.norm(_BLURS, axis=0)
+_FALSE_POINTS = 0.02  # the share of the points that may be chance clumps of noise
 
 
 def keep_light(clean: np.ndarray, noisy: np.ndarray, variances: np.ndarray, locally: bool) -> None:
@@ -67,6 +70,7 @@ def keep_points(noisy: np.ndarray, estimate: np.ndarray, spread: np.ndarray | No
     """Give lone bright points, such as faint stars, the light that they have in `noisy`.
 
     Both are (planes, H, W) with noise of deviation 1, and the first plane finds the points.
+    A point that chance would account for is taken out instead.
     Where a low `spread` shows a sky with hardly a photon, chance clumps look like points too.
     """
     first = estimate[0]
@@ -98,13 +102,26 @@ def keep_points(noisy: np.ndarray, estimate: np.ndarray, spread: np.ndarray | No
             sliding_window_view(spread, _RADIUS.shape)[ys, xs][:, ~inner].mean(axis=1) < 0.9
         )
         lone &= ~is_starved | (shapes[:, _REACH, _REACH] > _BEYOND_CLUMPS)
-    ys, xs, shapes = ys[lone], xs[lone], shapes[lone]
-    shapes /= shapes.sum(axis=(1, 2), keepdims=True)
+    shapes, floors = shapes[lone][:, inner], floors[calm][lone, None]
     down, across = np.nonzero(inner)
-    at = ys[:, None] + down, xs[:, None] + across
+    ys, xs = ys[lone, None] + down, xs[lone, None] + across
+    real = _beyond_chance(((noisy[0][ys, xs] - floors) @ _BLURS).max(axis=1), first.size)
+    np.subtract.at(first, (ys[~real], xs[~real]), shapes[~real])
+    at, shapes = (ys[real], xs[real]), shapes[real] / shapes[real].sum(axis=1, keepdims=True)
     for plane, before in zip(estimate, noisy, strict=True):
         missing = (before[at] - plane[at]).sum(axis=1, keepdims=True)
-        np.add.at(plane, at, missing * shapes[:, inner])
+        np.add.at(plane, at, missing * shapes)
+
+
+def _beyond_chance(heights: np.ndarray, pixels: int) -> np.ndarray:
+    """Which of these peaks, in deviations, are real, by Benjamini and Hochberg's rule.
+
+    Among many stars a faint peak is likely to be another; on an empty sky it is likely to be noise.
+    """
+    falling = np.sort(heights.clip(1, 30))[::-1]
+    by_chance = pixels * np.exp(-np.square(falling) / 2) / (falling * np.sqrt(2 * np.pi))
+    passed = falling[by_chance <= _FALSE_POINTS * np.arange(1, len(falling) + 1)]
+    return heights >= passed.min(initial=np.inf)
 
 
 def _cell_sums(values: np.ndarray) -> np.ndarray:

@@ -4,14 +4,16 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pcaimage.denoising.noise import mosaics
 from pcaimage.denoising.noise.found import Noise
 from pcaimage.denoising.noise.gains import fine_detail, frame_levels
-from pcaimage.denoising.noise.model import MANY_BANDS, find_shared_noise
-from pcaimage.denoising.noise.sampling import sample_blocks, sample_frames
+from pcaimage.denoising.noise.model import find_shared_noise
+from pcaimage.denoising.noise.sampling import sample_blocks, sample_differences
 from pcaimage.denoising.pictures import (
     Cleaned,
     denoise_picture,
@@ -27,6 +29,7 @@ from pcaimage.picture.storage import new_pixels, release
 Load = Callable[[int], Picture]
 
 _BLOCK = 128  # frames that go through together
+_BLOCK_BANDS, _SHORTEST_BLOCK = 2048, 8  # cubes go in shorter blocks, so that a tile fits in memory
 _FEWEST_IN_TIME = 4  # with fewer, a series of volumes is joined through its depth
 _ALIKE = 0.5  # the most of two pages' shading that may differ, if they are to show one scene
 _PAPER = 0.7  # a page whose typical pixel lies this high in its range is a document
@@ -65,7 +68,8 @@ def denoise_pages(load: Load, count: int, settings: DenoiseSettings) -> Iterator
         frames = _frames_of(lambda n: without_defects(load(n), settings).picture, layout, channel)
         return find_shared_noise(frames, settings.sigma, settings.strength)
 
-    blocks = -(-layout.numbers.shape[1] // _BLOCK)
+    longest = min(_BLOCK, max(_BLOCK_BANDS // load(0).bands, _SHORTEST_BLOCK))
+    blocks = -(-layout.numbers.shape[1] // longest)
     for numbers, channels in zip(*layout, strict=True):
         noises = [noise_of(int(channel)) for channel in channels[0]]
         for block in np.array_split(numbers, blocks):
@@ -121,11 +125,11 @@ def _show_one_scene(frames: Sequence[Picture]) -> bool:
     first = frames[0]
     values = sample_blocks(first, most=256).blocks
     low, typical, high = np.quantile(values, [0.005, 0.5, 0.995], method="nearest") / 2
-    if typical - low > _PAPER * (high - low) or first.bands >= MANY_BANDS:
+    if typical - low > _PAPER * (high - low):
         return False
     if first.metadata.stack is None and any(_form(page) != _form(first) for page in frames):
         return False
-    pairs = sample_frames(frames)
+    pairs = sample_differences(frames)
     if pairs.light is None or min(pairs.blocks.shape[1:3]) < 16 or low == high:
         return False
 
@@ -150,39 +154,34 @@ def _denoise_block(
     load: Load, numbers: np.ndarray, noises: list[Noise], settings: DenoiseSettings
 ) -> Iterator[Cleaned]:
     """Pages (frames, series), which follow each other in the file. Each series has a noise."""
-    if any(noise.mosaic or noise.centre is not None for noise in noises):
-        for (_, series), number in np.ndenumerate(numbers):
-            shared = None if noises[series].centre is not None else noises[series]
-            yield denoise_picture(load(int(number)), settings, shared)
-        return
-    results: list[Cleaned] = []
-    details: list[list[np.ndarray]] = [[] for _ in noises]
-    for (frame, series), number in np.ndenumerate(numbers):
-        page, defects = without_defects(load(int(number)), settings)
-        page = in_type(page, settings.dtype)
-        if not results:
-            shape = *numbers.shape[::-1], page.bands, *page.pixels.shape[:2]
-            held, clean = (new_pixels(shape, page.pixels.dtype) for _ in range(2))
-        held[series, frame] = np.moveaxis(np.atleast_3d(page.pixels), 2, 0)
-        release(held)
-        details[series].append(fine_detail(page, noises[series]))
-        pixels = np.moveaxis(clean[series, frame], 0, 2).reshape(page.pixels.shape)
-        result = Cleaned.with_noise(replace(page, pixels=pixels), noises[series])
-        results.append(replace(result, defects=defects, frames=len(numbers)))
-    levels = np.ones(numbers.shape)
-    for series, noise in enumerate(noises):
-        if settings.sigma is None:
-            levels[:, series] = frame_levels(details[series])
-        if is_worth_removing(noise, settings, held.dtype):
-            from pcaimage.denoising.non_local.frames import denoise_frames  # imports numba
+    pairs = zip(numbers.T, noises, strict=True)
+    series = [_denoise_series(_Frames(load, own), noise, settings) for own, noise in pairs]
+    yield from chain.from_iterable(zip(*series, strict=True))
 
-            nodata, own = page.metadata.nodata, levels[:, series]
-            denoise_frames(held[series], nodata, noise, own, settings.effort, clean[series])
-        else:
-            for frame in range(len(numbers)):
-                clean[series, frame] = held[series, frame]
-                release(held)
-                release(clean)
-    for result, level in zip(results, levels.ravel().tolist(), strict=True):
-        yield replace(result, sigma=result.sigma and result.sigma * level)
-        release(clean)
+
+def _denoise_series(frames: _Frames, noise: Noise, settings: DenoiseSettings) -> Iterator[Cleaned]:
+    results, details = [], []
+    for number in range(len(frames)):
+        page, defects = without_defects(frames[number], settings)
+        page = in_type(page, settings.dtype)
+        bands = mosaics.split(page) if noise.mosaic else page
+        if not number:
+            shape = len(frames), bands.bands, *bands.pixels.shape[:2]
+            held = new_pixels(shape, page.pixels.dtype)
+        held[number] = np.moveaxis(np.atleast_3d(bands.pixels), 2, 0)
+        release(held)
+        details.append(fine_detail(bands, noise))
+        blank = np.broadcast_to(np.zeros((), held.dtype), page.pixels.shape)
+        result = Cleaned.with_noise(replace(page, pixels=blank), noise)
+        results.append(replace(result, defects=defects, frames=len(frames)))
+    levels = frame_levels(details) if settings.sigma is None else np.ones(len(frames))
+    if is_worth_removing(noise, settings, held.dtype):
+        from pcaimage.denoising.non_local.frames import denoise_frames  # imports numba
+
+        held = denoise_frames(held, page.metadata.nodata, noise, levels, settings.effort)
+    for result, frame, level in zip(results, held, levels.tolist(), strict=True):
+        pixels, shape = np.moveaxis(frame, 0, 2), result.picture.pixels.shape
+        pixels = mosaics.woven(pixels, shape) if noise.mosaic else pixels.reshape(shape)
+        picture = replace(result.picture, pixels=pixels)
+        yield replace(result, picture=picture, sigma=result.sigma and result.sigma * level)
+        release(held)

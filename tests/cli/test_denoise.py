@@ -87,7 +87,8 @@ def test_a_fast_page_leaves_its_noise_to_the_paper_step(records, images, effort,
     page = np.random.default_rng(0).normal(read(images / "text.png"), sigma).round().clip(0, 255)
     Image.fromarray(np.uint8(page)).save("page.png")
     (record,) = records(f"denoise page.png --page --effort {effort}")
-    assert record["sigma"] == pytest.approx(sigma, rel=0.4)
+    own = pcaimage.estimate_noise(read(images / "text.png"))  # the photo has grain as well
+    assert record["sigma"] == pytest.approx(np.hypot(sigma, own), rel=0.15)
     paper_only = pcaimage.denoise(read("page.png"), page=True, strength=0)
     assert (read("page.denoised.png") != paper_only).any() == is_denoised
 

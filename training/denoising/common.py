@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 _WARM_UP = 0.02
+_NARROWEST = 20  # a matrix with a shorter side is a network's way out
 
 
 def cached(folder: Path | None, name: str, make: Callable[[], Any]) -> Any:
@@ -31,7 +32,8 @@ def optimise(
     inner = {
         name: value
         for name, value in network.named_parameters()
-        if value.ndim == 4 and not name.startswith("exit")
+        if (value.ndim == 4 and not name.startswith("exit"))
+        or (value.ndim == 2 and min(value.shape) >= _NARROWEST)
     }
     others = [value for name, value in network.named_parameters() if name not in inner]
     optimisers = [torch.optim.AdamW(others, rate, (0.9, 0.99), weight_decay=decay)]
@@ -59,4 +61,6 @@ def optimise(
 
 
 def _flat(kernels: torch.Tensor) -> torch.Tensor:
+    if kernels.ndim == 2:
+        return kernels
     return kernels.permute(0, 2, 3, 1).view(len(kernels), -1)

@@ -108,6 +108,13 @@ class Simulator:
     def clean(self, scene: np.ndarray) -> Pair:
         if self.chance(0.4):
             scene = self.sharpener()(scene)
+        if self.chance(0.55):  # most photos that pass for clean have a little grain
+            grain = self.normal((*scene.shape[:2], 1))
+            grain = _blur(
+                grain + self.normal(scene.shape) * self.between(0.05, 1), self.between(0.15, 0.7)
+            )
+            most = 2.4 if scene.shape[2] == 1 else 1.8  # more, in colour, is a camera's noise
+            scene = scene + grain * (self.random.uniform(0.7, most) / grain.std())
         return scene, scene.copy()
 
     def white(self, scene: np.ndarray) -> Pair:

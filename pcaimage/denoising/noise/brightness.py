@@ -1,16 +1,16 @@
-"""Measures how one band's noise follows its brightness.
+"""Measures how one band's white noise follows its brightness.
 
 Noise gives every block of one brightness about the same fine detail, and texture does not. So a
-curve is believed only if the blocks lie close to it, whatever the noise's spectrum.
+curve is believed only if the blocks lie close to it, and their spectrum is level.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from pcaimage.denoising.noise.clipping import UNCLIPPED, Bounds, shown_variance
 from pcaimage.denoising.noise.curve import Curve
 from pcaimage.denoising.noise.sampling import Sample, cosine_transform
-from pcaimage.denoising.noise.white import UNCLIPPED, Bounds, shown_variance
 
 CELL = 8
 _MOST_BLOCKS = 768
@@ -24,13 +24,10 @@ _EDGES = np.array([0.04, 0.12, 0.25, 0.4, 0.55, 0.7, 0.82, 0.9, 0.95, 0.98])
 _FEWEST_CELLS = 24  # in one group
 _WHITE = np.array([np.inf, 1.8, 1.2])  # the most that white noise seems to fall from band to band
 # A group shows texture if its spectrum falls this much more steeply than the noise's, from each
-# band to the next. Under white noise the coarser bands may hold anything that spares the finest.
-_TEXTURED = {True: np.array([np.inf, 2.5, 1.3]), False: np.array([1.8, 1.5, 2.5])}
-_FAINTEST = 1 / 9  # of the typical variance: below it, correlated noise has been clipped or erased
-_MOST_SCATTER = 0.55  # of the logarithm of the cells' power about the curve
-_CHANCE_SCATTER = 0.4  # white noise alone gives 0.27
-# Variances this far apart are no effect of chance or texture, where that is ruled out or is not.
-_VARYING = {True: 2.2, False: 3.5}
+# band to the next. The coarser bands may hold anything that spares the finest.
+_TEXTURED = np.array([np.inf, 2.5, 1.3])
+_MEASURED = np.array([0, 0, 0.58, 0.42])
+_MOST_SCATTER = 0.4  # of the logarithm of the cells' power about the curve; chance gives 0.27
 _GROUP_ERROR = 0.08  # about twice the standard error of a group's variance
 _BEYOND_LINE = 1.3
 _SPARSE = 0.2  # photons a pixel: if even the highlights have fewer, the points may be stars
@@ -40,12 +37,6 @@ class Cells(NamedTuple):
     brightness: np.ndarray  # (N,), rising
     power: np.ndarray  # (N, 4): in each band of detail
     hold_scene: bool  # false for differences between frames
-    are_stepped: bool  # whether most pixels equal the next, as in a drawing or in sparse counts
-
-
-class Fit(NamedTuple):
-    curve: Curve
-    white: bool  # if so the curve gives the variance itself, and otherwise only its course
 
 
 def describe_cells(sample: Sample, mix: np.ndarray, bounds: Bounds = UNCLIPPED) -> Cells:
@@ -68,9 +59,8 @@ def describe_cells(sample: Sample, mix: np.ndarray, bounds: Bounds = UNCLIPPED) 
     power = (np.square(detail @ _COSINES) @ _BANDS).astype(float)
     usable = np.flatnonzero((power[:, 1] > 0) & (share > 0.2))
     usable = usable[np.argsort(brightness[usable])]
-    are_stepped = (cells[:, 1:CELL] == cells[:, : CELL - 1])[usable].sum() > len(usable) * CELL / 2
     power = power[usable] / share[usable, None]
-    return Cells(brightness[usable], power, sample.light is None, bool(are_stepped))
+    return Cells(brightness[usable], power, sample.light is None)
 
 
 def _cut(blocks: np.ndarray, mix: np.ndarray) -> np.ndarray:
@@ -78,8 +68,8 @@ def _cut(blocks: np.ndarray, mix: np.ndarray) -> np.ndarray:
     return plane.reshape(-1, 2, CELL, 2, CELL).swapaxes(2, 3).reshape(-1, CELL * CELL)
 
 
-def fit_curve(cells: Cells) -> Fit | None:
-    """None if the noise is even, or if texture hides how it varies."""
+def fit_curve(cells: Cells) -> Curve | None:
+    """None if the noise is not white, or if texture hides how it varies."""
     count = len(cells.brightness)
     if count < 3 * _FEWEST_CELLS:
         return None
@@ -90,18 +80,16 @@ def fit_curve(cells: Cells) -> Fit | None:
     power = np.add.reduceat(cells.power[flat], starts) / sizes[:, None]
     steepness = power[:, :-1] / np.maximum(power[:, 1:], power[:, :-1] * 1e-3)
     usual = np.sort(np.repeat(steepness, sizes, axis=0), axis=0)[sizes.sum() // 5]
-    white = bool((usual < _WHITE).all())
-    if cells.are_stepped and not white:
+    if (usual >= _WHITE).any():
         return None
     excess = steepness / np.maximum(usual, 1)
-    plain = (excess < _TEXTURED[white]).all(axis=1)
+    plain = (excess < _TEXTURED).all(axis=1)
     distinct = np.diff(brightness, prepend=-np.inf) > 1e-3 * np.sqrt(power[:, 1])
-    band = np.array([0, 0, 0.58, 0.42] if white else [0, 1, 0, 0])
-    measured = power @ band
+    measured = power @ _MEASURED
     if np.count_nonzero(plain & distinct) < 3 or measured.min() <= 0:
         return None
     # Where there is texture, the plain groups speak, within what the group itself allows.
-    least = measured / np.maximum(excess[:, 2], 1) ** 3 if white else 0
+    least = measured / np.maximum(excess[:, 2], 1) ** 3
     guess = np.interp(brightness, brightness[plain], measured[plain])
     variance = np.where(plain, measured, np.clip(guess, least, measured))
     brightness, variance, sizes = brightness[distinct], variance[distinct], sizes[distinct]
@@ -110,15 +98,11 @@ def fit_curve(cells: Cells) -> Fit | None:
         return None
     variance = _smoothed(brightness, np.minimum(variance, _ceiling(brightness, variance)), sizes)
     expected = np.interp(cells.brightness, brightness, variance)
-    ratios = np.log(np.maximum(cells.power @ band / expected, 1e-9))
+    ratios = np.log(np.maximum(cells.power @ _MEASURED / expected, 1e-9))
     scatter = float(np.ptp(np.sort(ratios)[[int(0.12 * count), int(0.42 * count)]]))
-    certain = white and scatter < _CHANCE_SCATTER
-    least_range = _VARYING[certain or not cells.hold_scene]
-    if scatter > _MOST_SCATTER or variance.max() < least_range * variance.min():
+    if scatter > _MOST_SCATTER:
         return None
-    if not white:
-        variance = np.maximum(variance, expected.mean() * _FAINTEST)
-    return Fit(Curve(brightness, variance, float(np.sqrt(expected.mean()))), certain)
+    return Curve(brightness, variance, float(np.sqrt(expected.mean())))
 
 
 def _groups(count: int) -> list[np.ndarray]:

@@ -12,11 +12,11 @@ _SMALL_STEP = 2  # times the smallest; rounding cuts faint noise into flat areas
 
 def is_drawn(sample: Sample) -> bool:
     """Whether the picture has just two values, or only flat areas with plain steps between."""
-    blocks = (sample.blocks if sample.light is None else sample.light)[:_PROBED]
+    blocks = sample.blocks[:_PROBED]
+    if _has_two_values(blocks) and _has_two_values(sample.blocks):
+        return True
     if min(blocks.shape[1:3]) < 3:
         return False
-    if sample.light is None and _has_two_values(blocks) and _has_two_values(sample.blocks):
-        return True
     down, across = blocks[:, 1:] != blocks[:, :-1], blocks[:, :, 1:] != blocks[:, :, :-1]
     if not across.any() or across.mean() > 1 - _FLAT:
         return False

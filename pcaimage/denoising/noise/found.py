@@ -1,11 +1,11 @@
 """The one description of a picture's noise, which every method and report works from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pcaimage.denoising.noise.curve import Curves
-from pcaimage.denoising.noise.white import UNCLIPPED, Bounds
+from pcaimage.denoising.noise.clipping import Clipping
+from pcaimage.denoising.noise.curve import Curve, Curves
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,12 @@ class Noise:
     synthesis: np.ndarray  # (planes, C)
     white: bool = True  # otherwise the planes' noise is 1 at its strongest frequencies
     curves: Curves = ()  # empty if the noise is even in every band
-    bounds: Bounds = UNCLIPPED
+    # In place of those, where a camera has mixed the colours' noise: its level by their mean.
+    shading: Curve | None = None
+    clipping: Clipping = field(default_factory=Clipping)
     centre: np.ndarray | None = None  # of a cube, in which all that the planes leave out is noise
     strength: float = 1
+    is_judged: bool = False  # by the network alone, which is less sure than a measure
     opponent: bool = False  # whether the planes are a colour photo's luma and chroma
     dark_spikes: bool = False  # whether single pixels fall far below the rest of the noise
     mosaic: bool = False  # whether the bands are the four colours of a Bayer mosaic
@@ -41,7 +44,7 @@ class Noise:
     @property
     def strongest_in(self) -> str | None:
         """Either "highlights" or "shadows"; None for even noise."""
-        rises = [curve.rises for curve in self.curves if curve]
+        rises = [curve.rises for curve in (*self.curves, self.shading) if curve]
         return None if not rises else "highlights" if 2 * sum(rises) >= len(rises) else "shadows"
 
     def scaled(self, factor: float | np.ndarray) -> "Noise":

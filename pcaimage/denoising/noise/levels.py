@@ -53,5 +53,8 @@ def draw_noise(noise: Noise, picture: Picture, random: np.random.Generator) -> n
         drawn = gaussian_filter(drawn, (width, width, 0))
     if noise.curves:
         drawn *= np.sqrt(relative_variances(noise.curves, gaussian_filter(values, (1, 1, 0))))
+    if noise.shading:
+        brightness = gaussian_filter(values.mean(axis=2, keepdims=True), (1, 1, 0))
+        drawn *= np.sqrt(noise.shading.relative_variance(brightness))
     shape = picture.pixels.shape
     return mosaics.woven(drawn, shape) if noise.mosaic else drawn.reshape(shape)

@@ -1,4 +1,4 @@
-"""Finds a picture's noise: first how it follows brightness, then its spectrum and its planes."""
+"""Finds a picture's noise: of a photo, a mosaic, a few bands or a cube, alone or in a stack."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,21 +6,31 @@ from dataclasses import replace
 import numpy as np
 
 from pcaimage.denoising.noise import mosaics
-from pcaimage.denoising.noise.brightness import Fit
+from pcaimage.denoising.noise.clipping import UNCLIPPED, Clipping, clipping_of, find_bounds
 from pcaimage.denoising.noise.cubes import cube_noise
-from pcaimage.denoising.noise.curve import evened, relative_variances
+from pcaimage.denoising.noise.curve import evened
 from pcaimage.denoising.noise.drawings import is_drawn
-from pcaimage.denoising.noise.fitting import fit_curves
 from pcaimage.denoising.noise.found import Noise
-from pcaimage.denoising.noise.sampling import Sample, sample_blocks, sample_frames
-from pcaimage.denoising.noise.spectrum import few_band_noise, given_photo_noise, photo_noise
+from pcaimage.denoising.noise.sampling import (
+    Sample,
+    sample_blocks,
+    sample_differences,
+    sample_frames,
+)
+from pcaimage.denoising.noise.spectrum import (
+    evened_sample,
+    few_band_noise,
+    given_photo_noise,
+    photo_noise,
+)
 from pcaimage.denoising.noise.spikes import has_dark_spikes
-from pcaimage.denoising.noise.white import UNCLIPPED, find_bounds
 from pcaimage.errors import SettingError
 from pcaimage.pca.estimator import PCA
 from pcaimage.picture.model import Picture
 
 MANY_BANDS = 16  # from here on, the other bands predict a band well enough to show its noise
+_STEADY = 1.25  # the power of a difference over two frames, relative to that over one
+_ONE_SCENE = 0.8  # the power of two frames' mean, relative to the same; unrelated frames give 0.5
 
 Sigma = float | Sequence[float] | None
 
@@ -39,22 +49,41 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
     given = _for_each_band(sigma, first)
     if first.bands >= MANY_BANDS:
         # Many small blocks meet more of a cube's materials than a few large ones.
-        return _noise_of(sample_blocks(first, side=4, most=8192), first, given, strength)
+        return _noise_of(sample_frames(frames, side=4, most=8192), first, given, strength)
     sample = sample_frames(frames)
     if given is None and is_drawn(sample):
         return _noise_of(sample, first, np.zeros(first.bands), strength)
-    if mosaics.is_mosaic(first, sample):
-        return _for_four_colours(
-            _noise_of(mosaics.greens(first), first, given, strength), first, given is None
+    is_mosaic = mosaics.is_mosaic(first, sample)
+
+    def measured(differences: bool) -> Noise:
+        if is_mosaic:
+            return _noise_of(mosaics.greens(frames, differences), first, given, strength)
+        return _noise_of(
+            sample_differences(frames) if differences else sample, first, given, strength
         )
-    noise = _noise_of(sample, first, given, strength)
-    if len(frames) > 1 and given is None and not noise.curves:
+
+    noise = measured(differences=len(frames) > 1)
+    if len(frames) > 1 and given is None and (noise.is_judged or not noise.curves):
         # Motion can pass for noise in the differences, and copies of one frame show none.
-        alone = _noise_of(sample_frames(frames, differences=False), first, given, strength)
+        alone = measured(differences=False)
         is_lower = alone.sigma < noise.sigma and (alone.white or not noise.white)
         if alone.analysis.size and (is_lower or (not noise.analysis.size and alone.white)):
-            noise = alone
-    return noise
+            noise = noise if not noise.white and _only_flickers(frames) else alone
+    return _for_four_colours(noise, first, given is None) if is_mosaic else noise
+
+
+def _only_flickers(frames: Sequence[Picture]) -> bool:
+    """Whether frames of one scene differ no more from the next but one than from the next.
+
+    What differs is then noise, however wide its grain. Motion and anatomy go on changing.
+    """
+    if len(frames) < 3:
+        return False
+    near, far = (sample_differences(frames, most=512, gap=gap) for gap in (1, 2))
+    unit = float(np.abs(near.blocks).max()) or 1
+    parts = (part for part in (near.blocks, far.blocks, near.light) if part is not None)
+    step, stride, scene = (float((part / unit).var(axis=(1, 2)).mean()) for part in parts)
+    return stride < _STEADY * step and scene > _ONE_SCENE * step
 
 
 def _for_four_colours(green: Noise, mosaic: Picture, measure: bool) -> Noise:
@@ -103,23 +132,26 @@ def _noise_of(sample: Sample, like: Picture, given: np.ndarray | None, strength:
         noise = cube_noise(sample, sigmas, strength)
     else:
         is_photo = like.colour in ("grey", "rgb")
-        noise = _plain_noise(sample, sigmas, is_photo, like.pixels.dtype == np.uint8)
+        noise = _plain_noise(sample, sigmas, is_photo)
+    clipping = clipping_of(sample, noise.clipping.bounds, noise.sigma)
+    low, high = clipping.bounds
     return replace(
         noise.scaled(unit * (strength or 1)),
         strength=strength,
         deviations=noise.deviations * unit if given is None else given,
         curves=[curve and (curve if unit == 1 else curve.in_unit(unit)) for curve in noise.curves],
-        bounds=(noise.bounds[0] * unit, noise.bounds[1] * unit),
+        shading=noise.shading and noise.shading.in_unit(unit),
+        clipping=Clipping((low * unit, high * unit), clipping.share, clipping.offset * unit),
         centre=None if noise.centre is None else noise.centre * unit,
     )
 
 
-def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool, is_bytes: bool) -> Noise:
+def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool) -> Noise:
     blocks, bands = sample.blocks, sample.blocks.shape[3]
     alike = given is None or not np.ptp(given)
     if bands == 3 and is_photo and alike and (blocks == blocks[..., :1]).all():
         first = None if given is None else given[:1]
-        return _as_colour(_plain_noise(sample.part(np.s_[..., :1]), first, True, is_bytes))
+        return _as_colour(_plain_noise(sample.part(np.s_[..., :1]), first, True))
     # An empty channel, as in a two-colour micrograph, shows that this is no photo.
     is_photo &= bands == 1 or bool((blocks != blocks[0, 0, 0]).any(axis=(0, 1, 2)).all())
     if given is not None:
@@ -128,43 +160,22 @@ def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool, is_by
         each = [given_photo_noise(sample.part(np.s_[..., :1]), UNCLIPPED, sigma) for sigma in given]
         return few_band_noise(sample, each, measure=False)
 
-    bounds = find_bounds(sample) if is_photo else UNCLIPPED
-    fits = fit_curves(sample, bounds, is_photo, is_bytes)
-    curves = [fit and fit.curve for fit in fits] if any(fits) else []
-    measured = sample, bounds
-    if curves:
-        sample, bounds = _evened(sample, fits), UNCLIPPED
-    if not is_photo:
-        parts = [sample.part(np.s_[:512, ..., band : band + 1]) for band in range(bands)]
-        each = [
-            photo_noise(part, UNCLIPPED if fit else find_bounds(part), is_bytes, fit)
-            for part, fit in zip(parts, fits, strict=True)
-        ]
-        noise = few_band_noise(sample, each, measure=not all(fit and fit.white for fit in fits))
-    elif found := [fit for fit in fits if fit]:
-        # Bands of unequal gain are brought to the first one's noise.
-        white = all(fit.white for fit in found)
-        scales = np.array([fit.curve.typical / found[0].curve.typical for fit in found]) ** white
-        balanced = sample._replace(blocks=sample.blocks / scales)
-        noise = photo_noise(balanced, bounds, is_bytes, found[0]._replace(white=white))
-        noise = replace(noise.scaled(scales), deviations=noise.deviations * scales)
-        if white and not noise.white:
-            # The curve and the spectrum disagree on the kind of noise, so the curve may have
-            # followed texture. The reading that removes less is the safe one.
-            plain = photo_noise(*measured, is_bytes)
-            if plain.sigma < noise.sigma:
-                noise, curves = plain, []
+    if is_photo or bands == 1:
+        noise = photo_noise(sample)
     else:
-        noise = photo_noise(sample, bounds, is_bytes)
-    spiky = bands == 1 and noise.white and has_dark_spikes(sample, noise.sigma)
-    return replace(noise, curves=curves if noise.analysis.size else (), dark_spikes=spiky)
-
-
-def _evened(sample: Sample, fits: list[Fit | None]) -> Sample:
-    """Each block with its detail scaled as its brightness would be by the curves."""
-    means = sample.blocks.mean(axis=(1, 2), keepdims=True)
-    variances = relative_variances([fit and fit.curve for fit in fits], means)
-    return sample._replace(blocks=(sample.blocks - means) / np.sqrt(variances.clip(1e-4)) + means)
+        each = [
+            photo_noise(sample.part(np.s_[:512, ..., band : band + 1])) for band in range(bands)
+        ]
+        curves = [own.curves[0] if own.curves else None for own in each]
+        counted = all(own.curves and not own.is_judged for own in each)
+        noise = few_band_noise(evened_sample(sample, curves), each, measure=not counted)
+        noise = replace(noise, curves=curves if any(curves) and noise.analysis.size else ())
+    spiky = bands == 1 and noise.white and noise.analysis.size
+    if spiky and has_dark_spikes(
+        evened_sample(sample.part(np.s_[:128]), noise.curves), noise.sigma
+    ):
+        return replace(noise, dark_spikes=True)
+    return noise
 
 
 def _as_colour(grey: Noise) -> Noise:

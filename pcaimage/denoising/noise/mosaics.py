@@ -1,10 +1,11 @@
 """A Bayer mosaic is four pictures woven together. As one, its pattern would pass for noise."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pcaimage.denoising.noise.sampling import SIDE, Sample, sample_blocks
+from pcaimage.denoising.noise.sampling import SIDE, Sample, sample_differences, sample_frames
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import new_pixels, strips
 
@@ -19,7 +20,7 @@ _CLEAR = 0.25  # the pattern's size, relative to the differences between pixels 
 
 def is_mosaic(picture: Picture, sample: Sample) -> bool:
     """Whether most blocks alternate both down and across by more than their detail explains."""
-    blocks = (sample.blocks if sample.light is None else sample.light)[:_PROBED]
+    blocks = sample.blocks[:_PROBED]
     if blocks.shape[1:] != (SIDE, SIDE, 1) or min(picture.pixels.shape[:2]) < 2 * SIDE:
         return False
     blocks = blocks[..., 0] / (np.abs(blocks).max() or 1)
@@ -65,14 +66,20 @@ def noise_floor(colours: Sample) -> float:
     return float(np.quantile(least, _CALMEST) ** 0.5 * unit) if least.size else 0.0
 
 
-def greens(mosaic: Picture) -> Sample:
+def greens(frames: Sequence[Picture], differences: bool) -> Sample:
     """Blocks of the green pixels, taken along the diagonals on which they are neighbours.
 
     They are the densest colour, so least of the scene's detail folds into what looks like noise.
     """
-    sample = sample_blocks(mosaic, 2 * SIDE, most=1024)
-    means = sample.blocks.reshape(-1, SIDE, 2, SIDE, 2).mean(axis=(1, 3))
+    sample = (sample_differences if differences else sample_frames)(frames, 2 * SIDE, most=1024)
+    scene = sample.blocks if sample.light is None else sample.light
+    means = scene.reshape(-1, SIDE, 2, SIDE, 2).mean(axis=(1, 3))
     unlike = [np.abs(means[:, 0, x] - means[:, 1, 1 - x]).mean() for x in (0, 1)]
     down, across = np.mgrid[:SIDE, :SIDE]
     first = SIDE if unlike[0] < unlike[1] else SIDE - 1
-    return sample.part(np.s_[:, down + across, first + down - across])
+    green = sample.part(np.s_[:, down + across, first + down - across])
+    if green.light is None:
+        return green
+    # A difference stands on its block's brightness, which was that of all the colours.
+    brightness, before = (each.mean(axis=(1, 2), keepdims=True) for each in (green.light, scene))
+    return green._replace(blocks=green.blocks + (brightness - before))

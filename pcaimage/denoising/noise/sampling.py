@@ -15,7 +15,7 @@ from pcaimage.picture.storage import converted, release
 SIDE = 16
 _MOST_BLOCKS = 2048
 _FEWEST_BLOCKS = 128
-_FEWEST_PAIRS, _MOST_PAIRS = 6, 64  # of frames, the more the smaller they are
+_FEWEST_FRAMES, _MOST_FRAMES = 6, 64
 _MOST_SAMPLES = 2**23
 _PIXELS_PER_BAND = 5  # the fewest from which the bands' covariance can be inverted
 
@@ -67,30 +67,44 @@ def sample_blocks(
     return Sample(fill_gaps(column, ~invalid).reshape(blocks.shape)[full], valid[full])
 
 
-def sample_frames(frames: Sequence[Picture], differences: bool = True) -> Sample:
-    """Blocks of pictures, or of the differences between frames that follow each other.
+def sample_frames(frames: Sequence[Picture], side: int = SIDE, most: int = _MOST_BLOCKS) -> Sample:
+    """Blocks from frames all through a stack."""
+    if len(frames) == 1:
+        return sample_blocks(frames[0], side, most)
+    numbers = _spread_over(len(frames), frames[0], side, most)
+    share = max(min(most, _MOST_SAMPLES // (frames[0].bands * side**2)) // len(numbers), 1)
+    return _shuffled([sample_blocks(frames[at], side, share, seed)[:2] for seed, at in numbers])
+
+
+def sample_differences(
+    frames: Sequence[Picture], side: int = SIDE, most: int = _MOST_BLOCKS, gap: int = 1
+) -> Sample:
+    """Blocks of the differences between frames that are `gap` apart.
 
     A difference holds the frames' noise, and none of what stays still.
     """
-    if len(frames) == 1:
-        return sample_blocks(frames[0])
-    pairs = len(frames) - 1
-    size = frames[0].pixels[..., 0].size if frames[0].pixels.ndim == 3 else frames[0].pixels.size
-    count = min(pairs, max(_FEWEST_PAIRS, min(_MOST_PAIRS, _MOST_BLOCKS * SIDE**2 // size)))
-    parts: list[tuple[np.ndarray, ...]] = []
-    for seed, first in enumerate(np.linspace(0, pairs - 1, count).astype(int).tolist()):
-        if not differences:
-            parts.append(sample_blocks(frames[first], most=_MOST_BLOCKS // count, seed=seed)[:2])
-            continue
-        pair = [frames[first], frames[first + 1]]
+    numbers = _spread_over(len(frames) - gap, frames[0], side, most)
+    parts = []
+    for seed, first in numbers:
+        pair = [frames[first], frames[first + gap]]
         joined = converted(lambda *rows: np.dstack(rows), *(frame.pixels for frame in pair))
-        both = sample_blocks(replace(pair[0], pixels=joined), most=_MOST_BLOCKS // count, seed=seed)
+        both = sample_blocks(replace(pair[0], pixels=joined), side, most // len(numbers), seed)
         one, other = np.split(both.blocks / 2, 2, axis=3)
         light = one + other
-        blocks = (one - other) * np.sqrt(2) + (light / light[0, ..., 0].size).sum(
-            (1, 2), keepdims=True
-        )
-        parts.append((blocks, np.logical_and(*np.split(both.valid, 2, axis=3)), light))
+        means = (light / light[0, ..., 0].size).sum((1, 2), keepdims=True)
+        valid = np.logical_and(*np.split(both.valid, 2, axis=3))
+        parts.append(((one - other) * np.sqrt(2) + means, valid, light))
+    return _shuffled(parts)
+
+
+def _spread_over(count: int, frame: Picture, side: int, most: int) -> list[tuple[int, int]]:
+    """A seed and a number for each frame to be sampled: the more, the smaller they are."""
+    filling = most * side**2 // (frame.pixels.size // frame.bands)
+    chosen = min(count, max(_FEWEST_FRAMES, min(_MOST_FRAMES, filling)))
+    return list(enumerate(np.linspace(0, count - 1, chosen).astype(int).tolist()))
+
+
+def _shuffled(parts: Sequence[tuple[np.ndarray, ...]]) -> Sample:
     sample = Sample(*map(np.concatenate, zip(*parts, strict=True)))
     return sample.part(np.random.default_rng(0).permutation(len(sample.blocks)))
 

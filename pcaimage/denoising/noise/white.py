@@ -1,4 +1,4 @@
-"""Measures white noise at any scale: its level and its clipping."""
+"""Measures white noise at any scale: from the finest detail of the flattest blocks."""
 
 from functools import reduce
 from statistics import NormalDist
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcaimage.denoising.noise.clipping import UNCLIPPED, Bounds, shown_variance
 from pcaimage.denoising.noise.sampling import SIDE, Sample, block_spectra, rings
 
 # Half of the coefficients choose the flat blocks and the other half measure them. White noise is
@@ -22,75 +23,22 @@ _MOST_TEXTURE = 8  # the power of luma's finest detail, relative to the noise
 _CALM = 0.5  # noise alone never leaves the typical pixel this far below its measured level
 _UNCLIPPED_SHARE = 0.99
 _PROBED = 64  # blocks are enough for a yes or no
-_FEWEST_STEPS = 4.5  # from a bound to the typical value beside it, unless the values are counts
-
-# A normal variable of deviation 1, clipped at 0, as its mean runs over _DEPTH.
-_DEPTH = np.linspace(-1.5, 4, 111)
-_KEPT = np.array([NormalDist().cdf(depth) for depth in _DEPTH])
-_DENSITY = np.array([NormalDist().pdf(depth) for depth in _DEPTH])
-_CLIPPED_MEAN = _DEPTH * _KEPT + _DENSITY
-_CLIPPED_VARIANCE = _KEPT + _DEPTH * _CLIPPED_MEAN - _CLIPPED_MEAN**2
-# How far clipping has moved a mean, at even steps: a lookup is much faster than `np.interp`.
-_PULL_STEPS = 1024  # to a deviation
-_MEANS = (np.arange(_DEPTH[-1] * _PULL_STEPS + 1) + 0.5) / _PULL_STEPS
-_PULL = np.interp(_MEANS, _CLIPPED_MEAN, _CLIPPED_MEAN - _DEPTH, right=0).astype(np.float32)
-
-Bounds = tuple[float, float]
-UNCLIPPED = (-np.inf, np.inf)
+_FEWEST_VALUES = 512  # in fewer, chance can make a scene look like white noise
+_SLOWER = 1.25  # the most that white noise's differences seem to grow with their reach
 
 
 class WhiteNoise(NamedTuple):
     sigmas: np.ndarray  # of each plane, from the finest detail of the flattest blocks
     certain: bool  # whether those blocks hold nothing but white noise
     shaded: bool = False  # whether they hold nothing else but smooth shading
-
-
-def find_bounds(sample: Sample) -> Bounds:
-    """The values at which the picture was clipped; infinite where none pile up.
-
-    Counts of zero pile up too, but the next value is then a whole step of the noise away.
-    """
-    if sample.light is not None or not sample.valid.any():
-        return UNCLIPPED
-    values = sample.blocks if sample.valid.all() else sample.blocks[sample.valid]
-
-    def is_clipped(extreme: float) -> bool:
-        piled = sample.blocks == extreme
-        if np.count_nonzero(piled & sample.valid) <= 4 + values.size / 5000:
-            return False
-        touching = np.flatnonzero(piled.reshape(len(piled), -1).any(axis=1))
-        distances = np.abs(sample.blocks[touching[:_PROBED]] - extreme)
-        distances = distances[distances > 0]
-        return bool(distances.size and np.median(distances) > _FEWEST_STEPS * distances.min())
-
-    low, high = values.min(), values.max()
-    return low if is_clipped(low) else -np.inf, high if is_clipped(high) else np.inf
-
-
-def shown_variance(kept: np.ndarray) -> np.ndarray:
-    """The share of its variance that noise keeps where this share of the pixels is unclipped."""
-    return np.interp(kept, _KEPT, _CLIPPED_VARIANCE)
-
-
-def unclip(values: np.ndarray, bounds: Bounds, sigma: float) -> np.ndarray:
-    """Undo the pull towards grey that clipped noise gives to the means of dark and light areas."""
-    for bound, inwards in zip(bounds, (1, -1), strict=True):
-        if np.isfinite(bound):
-            unit = float(sigma) * inwards
-            depth = (values - float(bound)) / unit
-            steps = depth.clip(0, _DEPTH[-1]).astype(np.float32, copy=False)
-            steps *= _PULL_STEPS
-            pull = np.minimum(_PULL.take(steps.astype(np.intp), mode="clip"), depth, out=depth)
-            pull *= unit
-            values = np.subtract(values, pull, out=pull)
-    return values
+    starry: bool = False  # whether points fill them, and it was measured between those
 
 
 def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> WhiteNoise:
     """The white noise in the planes `blocks @ rotation`."""
     blocks = sample.blocks
     if blocks.shape[1:3] != (SIDE, SIDE):
-        return WhiteNoise(from_differences(blocks @ rotation), certain=True)
+        return WhiteNoise(in_small_picture(blocks @ rotation), certain=True)
     spectra = block_spectra(blocks, rotation)
     power = (spectra.reshape(-1, SIDE**2) @ _RINGS).reshape(*spectra.shape[:2], -1).astype(float)
     kept = np.ones((len(blocks), 1))
@@ -127,7 +75,7 @@ def measure_white(sample: Sample, rotation: np.ndarray, bounds: Bounds) -> White
             blocks[np.flatnonzero(noisy)[flat][unclipped][:_PROBED]] @ rotation
         )
         if 0 < between[0] < _CALM * sigmas[0]:
-            return WhiteNoise(np.minimum(between, sigmas), certain, shaded)
+            return WhiteNoise(np.minimum(between, sigmas), certain, shaded, starry=True)
     return WhiteNoise(sigmas, certain, shaded)
 
 
@@ -137,11 +85,18 @@ def _block_means(marks: np.ndarray) -> np.ndarray:
     return np.ones(pixels.shape[1], np.float32) @ pixels / pixels.shape[1]
 
 
-def from_differences(blocks: np.ndarray) -> np.ndarray:
+def in_small_picture(blocks: np.ndarray) -> np.ndarray:
+    """Where there is no room for a spectrum. A scene changes more over two pixels than over one."""
+    if blocks[..., 0].size < _FEWEST_VALUES or max(blocks.shape[1:3]) < 5:
+        return np.zeros(blocks.shape[3])
+    near, far = from_differences(blocks), from_differences(blocks, reach=2)
+    return near * (far < _SLOWER * near)
+
+
+def from_differences(blocks: np.ndarray, reach: int = 1) -> np.ndarray:
     """The typical size of second differences, which suits any block and ignores rare points."""
-    planes = np.moveaxis(blocks, 3, 1)
-    axis = 2 + int(np.argmax(planes.shape[2:]))
-    if planes[:, 0].size < 32:
-        return np.zeros(planes.shape[1])
-    steps = np.abs(np.diff(planes, 2, axis=axis))
-    return np.median(steps, axis=(0, 2, 3)) / (NormalDist().inv_cdf(0.75) * np.sqrt(6))
+    lines = np.moveaxis(blocks, (3, 1 + int(np.argmax(blocks.shape[1:3]))), (0, 1))
+    if lines[0].size < 32 or lines.shape[1] <= 2 * reach:
+        return np.zeros(len(lines))
+    steps = np.abs(lines[:, 2 * reach :] - 2 * lines[:, reach:-reach] + lines[:, : -2 * reach])
+    return np.median(steps, axis=(1, 2, 3)) / (NormalDist().inv_cdf(0.75) * np.sqrt(6))

@@ -16,6 +16,7 @@ from pcaimage.denoising.non_local.passes import blur
 from pcaimage.denoising.tiles import filter_tiles
 from pcaimage.picture.metadata import Metadata
 from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import new_pixels
 
 Cuttings = tuple[tuple[int, int], ...]
 
@@ -47,9 +48,8 @@ def denoise_frames(
     noise: Noise,
     levels: np.ndarray,
     effort: str,
-    out: np.ndarray,
-) -> None:
-    """Filter `frames` into `out`. Both are (frames, C, H, W), and may be larger than memory.
+) -> np.ndarray:
+    """`frames` and the result are (frames, C, H, W), and may be larger than memory.
 
     Each frame has `noise` times its level.
     """
@@ -65,13 +65,18 @@ def denoise_frames(
         noisy = np.array([each.noisy for each in planes]) / levels
         estimates = _filter_aligned(noisy, spread, noise, effort) * levels
         whole = frames.dtype.kind != "f"
-        pairs = zip(planes, estimates, strict=True)
-        return np.dstack([grouped.from_planes(noise, *pair, whole) for pair in pairs])
+        owns = (
+            replace(noise, strength=noise.strength * level) for level in levels.ravel().tolist()
+        )
+        parts = zip(owns, planes, estimates, strict=True)
+        return np.dstack([grouped.from_planes(*part, whole) for part in parts])
 
+    out = new_pixels(frames.shape, frames.dtype)
     source, target = (np.moveaxis(a.reshape(-1, height, width), 0, 2) for a in (frames, out))
     side = int(np.clip((_TILE_SAMPLES / (count * bands)) ** 0.5 - 2 * _HALO, 64, _LONGEST_SIDE))
     picture = Picture(source, metadata=Metadata(nodata=nodata))
     filter_tiles(picture, work, (side, side), _HALO, target)
+    return out
 
 
 def _filter_aligned(

@@ -8,7 +8,6 @@ from pcaimage.denoising import light
 from pcaimage.denoising.noise import curve
 from pcaimage.denoising.noise.found import Noise
 from pcaimage.denoising.noise.spikes import without_dark_spikes
-from pcaimage.denoising.noise.white import unclip
 from pcaimage.denoising.non_local.passes import blur
 from pcaimage.denoising.non_local.plans import run_plan
 from pcaimage.denoising.tiles import filter_tiles
@@ -22,6 +21,7 @@ _STRIP_SAMPLES = 2**16
 _LARGEST = 1e6  # in units of the noise: beyond it float32 cannot see the noise, and soon overflows
 _RARE = 6  # deviations by which a pixel's dropped components must exceed noise to be kept
 _LEAST_SPREAD = 0.4  # where a patch holds a photon or none, less would keep each as a point
+_SHADING = (0.2, 4)  # the least and most noise, relative to the typical
 _BLANK = 13  # a square of this side in which nothing varies is a mask or a fill, and has no noise
 
 
@@ -84,6 +84,8 @@ def from_planes(noise: Noise, planes: Planes, estimate: np.ndarray, whole: bool)
     if noise.centre is not None:
         clean -= _noise_components(noise, evened - noise.centre.astype(tile.dtype))
     clean = curve.restored(noise.curves, clean, tile)
+    for rows in _strips(clean):
+        clean[rows] = noise.clipping.undone(clean[rows], noise.sigma)
     if (blank := _blank(tile)) is not None:
         np.copyto(clean, tile, where=blank)
     if noise.curves:
@@ -96,23 +98,28 @@ def from_planes(noise: Noise, planes: Planes, estimate: np.ndarray, whole: bool)
         # A cube's estimate is so much surer than one band that a region's sum would add noise.
         light.keep_light(clean, tile, weights.astype(tile.dtype), locally=noise.centre is None)
         clean = np.maximum(clean, darkest)
-    for rows in _strips(clean):
-        clean[rows] = unclip(clean[rows], noise.bounds, noise.sigma)
     return light.rounded(clean) if whole else clean
 
 
 def local_spread(noise: Noise, evened: np.ndarray) -> np.ndarray | None:
-    """The planes' noise at each pixel; None unless there are too few photons to make it even."""
+    """The planes' noise at each pixel; None where it is even, or the curves have made it so."""
+    if noise.shading:
+        darkest, step = noise.shading.knots[0][0] * noise.shading.unit, noise.shading.step
+        brightness = _smoothed((evened.mean(axis=2) - darkest) / step)[::2, ::2].astype(float)
+        variances = noise.shading.relative_variance(brightness * step + darkest)
+        spread = np.sqrt(variances).clip(*_SHADING).astype(np.float32)
+        return spread.repeat(2, axis=0).repeat(2, axis=1)[: len(evened), : evened.shape[1]]
     curves = [(band, each) for band, each in enumerate(noise.curves) if each]
     if noise.centre is not None or not any(each.is_starved for _, each in curves):
         return None
-    taps = np.hanning(9)[1:-1].astype(np.float32) / 4
-    spreads = []
-    for band, each in curves:
-        scaled = np.pad(evened[..., band] / each.step, len(taps) // 2, mode="symmetric")
-        smooth = blur(scaled.astype(np.float32), taps)[: 1 - len(taps), : 1 - len(taps)]
-        spreads.append(each.spread(smooth))
+    spreads = [each.spread(_smoothed(evened[..., band] / each.step)) for band, each in curves]
     return np.sqrt(np.square(spreads).mean(axis=0)).clip(_LEAST_SPREAD).astype(np.float32)
+
+
+def _smoothed(plane: np.ndarray) -> np.ndarray:
+    taps = np.hanning(9)[1:-1].astype(np.float32) / 4
+    padded = np.pad(plane.clip(-_LARGEST, _LARGEST), len(taps) // 2, mode="symmetric")
+    return blur(padded.astype(np.float32), taps)[: 1 - len(taps), : 1 - len(taps)]
 
 
 def _strips(tile: np.ndarray) -> list[slice]:
