@@ -110,7 +110,75 @@ class TestPhotons:
         assert np.mean(np.square(fast(noisy) - np.float64(truth))) < 255**2 / 10**3.2
 
 
+def smeared(counts):
+    return ndimage.gaussian_filter(np.float64(counts), 0.7)
+
+
+class TestSharedPhotons:
+    """Photon noise that neighbours share, so that its curve and its spectrum both count."""
+
+    @pytest.mark.parametrize("mix", [smeared, lambda a: 0.75 * a + 0.25 * np.roll(a, 1, axis=1)])
+    def test_the_curve_and_the_spectrum_are_both_found(self, scene, random, mix):
+        light = smeared(scene**2 * 150 + 1)
+        noisy, truth = mix(random.poisson(light)), mix(light)
+        cleaned = denoise_picture(Picture(noisy), DenoiseSettings(effort="fast"))
+        assert (cleaned.strongest_in, cleaned.white) == ("highlights", False)
+        assert cleaned.sigma == pytest.approx(np.std(noisy - truth), rel=0.15)
+        assert psnr(cleaned.picture.pixels, truth) > psnr(noisy, truth) + 3
+
+    @pytest.mark.parametrize(
+        ("scale", "offset", "fill"), [(1e-25, 0, 0), (300, -9e3, -9999), (1, 1e9, 0), (1, 0, -3e38)]
+    )
+    def test_scale_offset_and_a_fill_do_not_matter(self, scene, random, scale, offset, fill):
+        light = scene**2 * 80 + 1
+        noisy, truth = smeared(random.poisson(light)), smeared(light)[:, 64:]
+        filled = noisy * scale + offset
+        filled[:, :40] = fill
+        result = fast(filled)
+        assert (result[:, :40] == fill).all()
+        found = psnr((result[:, 64:] - offset) / scale, truth)
+        assert found == pytest.approx(psnr(fast(noisy)[:, 64:], truth), abs=0.5)
+
+
+class TestTexture:
+    @pytest.mark.parametrize("side", [20, 32, 64, 96])
+    def test_small_parts_of_clean_photos_are_not_read_as_noisy(self, photo, images, side):
+        pictures = photo, photo[..., 1], np.asarray(Image.open(images / "coffee.png"))[..., 1]
+        found = [
+            estimate_noise(picture[y : y + side, x : x + side])
+            for picture in pictures
+            for y in range(0, len(picture) - side, 70)
+            for x in range(0, picture.shape[1] - side, 70)
+        ]
+        assert np.quantile(found, 0.9) < 4
+        assert max(found) < 10
+
+    def test_a_thin_strip_has_noise_only_if_it_is_white(self, random):
+        smooth = ndimage.gaussian_filter(random.normal(0, 100, (6, 400)), 1)
+        assert estimate_noise(smooth) == 0
+        assert estimate_noise(random.normal(0, 5, smooth.shape)) == pytest.approx(5, rel=0.1)
+
+    def test_a_nearly_clean_photo_in_16_bits_keeps_its_grain(self, photo, random):
+        truth = photo[:256, :256] * 250.0 + 500
+        assert np.std(fast(np.uint16(np.rint(random.normal(truth, 100)))) - truth) < 110
+
+
 class TestLight:
+    @pytest.mark.parametrize("sigma", [None, 25])
+    @pytest.mark.parametrize("black", [0, 0.2, 0.5, 0.8])
+    def test_undoing_clipped_noise_keeps_the_total(self, scene, random, black, sigma):
+        noisy = np.uint8(np.rint(random.normal((scene - black).clip(0) * 200, 25)).clip(0, 255))
+        assert fast(noisy, sigma=sigma).mean() == pytest.approx(noisy.mean(), rel=0.01)
+
+    def test_a_chance_clump_on_an_empty_sky_is_no_star(self, random):
+        squared = np.square(np.mgrid[-128:128, -128:128]).sum(axis=0)
+        star = np.exp(-squared / 3.4)
+        noise = random.normal(size=star.shape)
+        noise -= star * np.sum(noise * star) / np.sum(star**2)
+        # These stand 4.4 and 8 deviations high, once their pixels are summed.
+        clump, real = (fast(noise + height * star)[squared < 16].max() for height in (1.9, 3.5))
+        assert clump < 0.5 < 2 < real
+
     @pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
     @pytest.mark.parametrize("mean", [0.1, 0.5, 3.3])
     @pytest.mark.parametrize("flat", [False, True])

@@ -82,6 +82,35 @@ def test_channels_across_pages_have_their_own_noise(still, random):
         np.testing.assert_allclose(result[:, channel], fast(noisy[:, channel]), rtol=1e-4)
 
 
+@pytest.mark.parametrize("drift", [0, 2])
+def test_cubes_go_together(photo, random, drift):
+    spectra = np.exp(-np.square(np.linspace(0, 2, 20) - np.arange(3)[:, None]))
+    cube = (photo[40:184:3, 130:274:3] / 255) ** 2 @ spectra * 10
+    truth = np.array([np.roll(cube, drift * step, axis=1) for step in range(8)])
+    counts = np.float32(random.poisson(truth))
+    result = fast(counts, axes="TYXS")
+    assert error(result, truth) < error(fast(counts, axes="TYXS", separate=True), truth) - 3
+    np.testing.assert_allclose(result.sum(axis=(1, 2)), counts.sum(axis=(1, 2)), rtol=0.01)
+
+
+def test_mosaics_go_together(photo, random):
+    colours = photo[40:167, 130:257] / 255
+    mosaic = colours[..., 1] * 200
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = colours[::2, ::2, 0] * 80, colours[1::2, 1::2, 2] * 100
+    counts = np.uint16(random.poisson(mosaic, (10, *mosaic.shape)))
+    assert error(fast(counts), mosaic) < error(fast(counts, separate=True), mosaic) - 1.5
+
+
+def test_a_mask_in_depth_is_unchanged(random):
+    mask = np.uint8(random.random((7, 5, 40)) < 0.5) * 255
+    np.testing.assert_array_equal(fast(mask, axes="ZYX"), mask)
+
+
+def test_anatomy_that_changes_from_slice_to_slice_is_not_noise(shared_data):
+    slices = [page.pixels for page in files.read_pages(shared_data / "measured/example4d.nii.gz")]
+    assert estimate_noise(np.array(slices[:24]), axes="ZYX") < 12  # they differ by over 30
+
+
 def test_a_series_of_volumes_with_gaps(still, random):
     truth = np.stack([still[:6], still[:6, ::-1]], axis=1)
     noisy = np.float32(truth + random.normal(0, 3, truth.shape))

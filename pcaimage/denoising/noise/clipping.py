@@ -12,7 +12,7 @@ _FEWEST_STEPS = 4.5  # from a bound to the typical value beside it, unless the v
 _CELL = 4
 # Shares of the picture's light: the most that is taken from some places and given to others, and
 # the most by which the total moves. The first is small enough to be foreseen from a sample.
-_MOST_SHIFTED, _MOST_LOST = 0.06, 0.008
+_MOST_SHIFTED, _MOST_LOST = 0.02, 0.006
 
 # A normal variable of deviation 1, clipped at 0, as its mean runs over _DEPTH.
 _DEPTH = np.linspace(-1.5, 4, 111)
@@ -65,7 +65,8 @@ def clipping_of(sample: Sample, bounds: Bounds, sigma: float) -> Clipping:
     if light <= 0:
         return Clipping()
     moved = float((Clipping(bounds).undone(cells, sigma) - cells).mean() / light)
-    share = _MOST_SHIFTED / max(abs(moved), _MOST_SHIFTED)
+    # Where most of the picture lies at a bound, the sample foresees least well.
+    share = _MOST_SHIFTED / max(abs(moved), _MOST_SHIFTED, 4 * moved**2)
     excess = moved * share - np.clip(moved * share, -_MOST_LOST, _MOST_LOST)
     return Clipping(bounds, share, float(-excess * light))
 

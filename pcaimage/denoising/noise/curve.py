@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 _ANSCOMBE = 3 / 8  # of a photon's variance is added, which evens out the lowest counts
+_EXACT = 2**52  # floats count in ones up to here
 _NEAR = 0.2
 _STEPS = 12  # of the table between two knots
 _REACH = np.geomspace(1, 1e6, 20)  # knots above the brightest one, in spans of the measured ones
@@ -64,6 +65,17 @@ class Curve:
         return bool(np.median(np.abs(np.log(ratios))) < _NEAR)
 
     def evened(self, values: np.ndarray) -> np.ndarray:
+        low, high = float(values.min()), float(values.max())
+        # Counts take few values, and a lookup is much faster than `np.interp`.
+        if (
+            high - low < values.size / 4 - 1
+            and abs(low) < _EXACT
+            and (np.rint(values) == values).all()
+        ):
+            return self._evened_each(np.arange(low, high + 1)).take((values - low).astype(np.intp))
+        return self._evened_each(values)
+
+    def _evened_each(self, values: np.ndarray) -> np.ndarray:
         return np.interp(self._place(values), self._places, self._evened) * self.step
 
     def restored(self, estimate: np.ndarray, values: np.ndarray) -> np.ndarray:

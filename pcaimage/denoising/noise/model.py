@@ -29,6 +29,8 @@ from pcaimage.pca.estimator import PCA
 from pcaimage.picture.model import Picture
 
 MANY_BANDS = 16  # from here on, the other bands predict a band well enough to show its noise
+_CONFIRMED = 1.2
+_WILD = 1e8  # times a block's usual range: beside more, single precision loses the noise
 _STEADY = 1.25  # the power of a difference over two frames, relative to that over one
 _ONE_SCENE = 0.8  # the power of two frames' mean, relative to the same; unrelated frames give 0.5
 
@@ -68,8 +70,18 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
         alone = measured(differences=False)
         is_lower = alone.sigma < noise.sigma and (alone.white or not noise.white)
         if alone.analysis.size and (is_lower or (not noise.analysis.size and alone.white)):
-            noise = noise if not noise.white and _only_flickers(frames) else alone
+            noise = (
+                noise if not noise.white and _only_flickers(frames) else _confirmed(alone, noise)
+            )
     return _for_four_colours(noise, first, given is None) if is_mosaic else noise
+
+
+def _confirmed(alone: Noise, by_differences: Noise) -> Noise:
+    """A judgement is cautious. Where the frames' differences show more, it need not be."""
+    lift = (
+        float(np.clip(by_differences.sigma / alone.sigma, 1, _CONFIRMED)) if alone.is_judged else 1
+    )
+    return replace(alone.scaled(lift), deviations=alone.deviations * lift)
 
 
 def _only_flickers(frames: Sequence[Picture]) -> bool:
@@ -120,11 +132,9 @@ def _for_each_band(sigma: Sigma, picture: Picture) -> np.ndarray | None:
 def _noise_of(sample: Sample, like: Picture, given: np.ndarray | None, strength: float) -> Noise:
     bad = [band for band in like.metadata.bad_bands if band < like.bands]
     sample.blocks[..., bad] = 0
-    # In units of the picture's own size, no square overflows or vanishes.
-    unit = 1.0 if like.pixels.itemsize <= 2 else float(np.abs(sample.blocks).max()) or 1.0
-    if unit != 1:
-        light = None if sample.light is None else sample.light / unit
-        sample = Sample(sample.blocks / unit, sample.valid, light)
+    unit = 1.0
+    if like.pixels.itemsize > 2:
+        sample, unit = _in_own_unit(sample)
     if given is not None:
         given[bad] = 0
     sigmas = None if given is None else given / unit
@@ -144,6 +154,21 @@ def _noise_of(sample: Sample, like: Picture, given: np.ndarray | None, strength:
         clipping=Clipping((low * unit, high * unit), clipping.share, clipping.offset * unit),
         centre=None if noise.centre is None else noise.centre * unit,
     )
+
+
+def _in_own_unit(sample: Sample) -> tuple[Sample, float]:
+    """So that no square overflows or vanishes. Wild values, as of a fill, are drawn in."""
+    values = sample.blocks.reshape(len(sample.blocks), -1)
+    lows, highs = values.min(axis=1), values.max(axis=1)
+    low, high = float(lows.min()), float(highs.max())
+    if (varies := np.flatnonzero(highs > lows)).size:
+        halves = highs[varies] / 2 - lows[varies] / 2
+        usual = np.argsort(halves)[len(halves) // 4]
+        centre, reach = float(lows[varies[usual]]), float(halves[usual]) * 2 * _WILD
+        low, high = max(low, centre - reach), min(high, centre + reach)
+    unit = max(abs(low), abs(high)) or 1
+    light = None if sample.light is None else sample.light.clip(low, high) / unit
+    return Sample(sample.blocks.clip(low, high) / unit, sample.valid, light), unit
 
 
 def _plain_noise(sample: Sample, given: np.ndarray | None, is_photo: bool) -> Noise:

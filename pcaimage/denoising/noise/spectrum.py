@@ -26,6 +26,7 @@ _TEXTURED_LUMA = 1.4  # luma that is no rougher than this, beside chroma, has on
 _FINE = rings(SIDE, (11, 22))
 _CALMER_SHARE = 0.3
 _ABOVE_JUDGED = 1.15  # the most that a measure may exceed the judgement
+_NARROW = 1.6  # times its deviation
 _NO_SCENE = 2  # deviations from the darkest block to the brightest
 _FEWEST_JUDGED = 4  # blocks
 _FEWEST_BLOCKS = 48  # fewer can show a level spectrum by chance
@@ -67,7 +68,12 @@ def photo_noise(sample: Sample, is_even: bool = False) -> Noise:
 
 
 def _judged(judged: Judgement) -> Noise:
-    sigmas = judged.sigmas * judged.caution * (1 if judged.white else judged.strength)
+    sigmas = judged.sigmas * judged.caution
+    if not judged.white:
+        sigmas *= judged.strength
+    if len(sigmas) == 1:
+        # The filter takes noise to be this strong at every frequency, which a narrow band is not.
+        sigmas = np.minimum(sigmas, _NARROW * judged.deviation)
     noise = _rotated(_rotation(len(sigmas)), sigmas, judged.deviation * judged.caution)
     return replace(noise, white=judged.white, is_judged=True)
 

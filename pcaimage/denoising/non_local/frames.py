@@ -57,19 +57,23 @@ def denoise_frames(
     levels = levels.astype(np.float32).reshape(-1, 1, 1, 1)
 
     def work(tile: np.ndarray) -> np.ndarray:
-        tiles = [np.ascontiguousarray(each) for each in np.split(tile, count, axis=2)]
+        tiles = np.split(tile, count, axis=2)
         middle = grouped.middle_of(noise, tiles[count // 2])
         planes = [grouped.to_planes(noise, each, middle) for each in tiles]
         spreads = [grouped.local_spread(noise, each.evened) for each in planes]
         spread = None if spreads[0] is None else np.array(spreads)
-        noisy = np.array([each.noisy for each in planes]) / levels
-        estimates = _filter_aligned(noisy, spread, noise, effort) * levels
-        whole = frames.dtype.kind != "f"
-        owns = (
-            replace(noise, strength=noise.strength * level) for level in levels.ravel().tolist()
+        noisy = np.array([each.noisy for each in planes])
+        planes = [each._replace(noisy=own) for each, own in zip(planes, noisy, strict=True)]
+        estimates = _filter_aligned(
+            noisy / levels if np.ptp(levels) else noisy, spread, noise, effort
         )
-        parts = zip(owns, planes, estimates, strict=True)
-        return np.dstack([grouped.from_planes(*part, whole) for part in parts])
+        # Each frame is written over its source, which nothing else needs.
+        for each, estimate, level in zip(planes, estimates, levels.ravel().tolist(), strict=True):
+            own = replace(noise, strength=noise.strength * level)
+            each.tile[...] = grouped.from_planes(
+                own, each, estimate * level, frames.dtype.kind != "f"
+            )
+        return tile
 
     out = new_pixels(frames.shape, frames.dtype)
     source, target = (np.moveaxis(a.reshape(-1, height, width), 0, 2) for a in (frames, out))
@@ -87,6 +91,8 @@ def _filter_aligned(
         noisy = np.array([without_dark_spikes(frame) for frame in noisy])
         noise = replace(noise, dark_spikes=False)
     shifts = _drift(noisy[:, 0])
+    if not shifts.any():
+        return _filter(noisy, spread, noise, effort)
 
     def moved(frames: np.ndarray, by: np.ndarray) -> np.ndarray:
         return np.array([np.roll(*pair, (-2, -1)) for pair in zip(frames, by, strict=True)])
@@ -145,7 +151,9 @@ def _filter(noisy: np.ndarray, spread: np.ndarray | None, noise: Noise, effort: 
         _restore_events(changes, estimate, is_still)
     if cuttings is not _ALONE and noise.white:
         _restore_spots(changes, estimate)
-    return estimate + scene + offsets
+    estimate += scene
+    estimate += offsets
+    return estimate
 
 
 def _components(frames: np.ndarray) -> np.ndarray:
