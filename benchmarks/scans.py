@@ -1,7 +1,7 @@
 """`denoise --page` on real pages, beside ISauvola and unpaper.
 
-python -m benchmarks.scans [dibco] [photographs] [faded] [words] [shifted] [skew] [books] [stains]
-[ocr] [timing]
+python -m benchmarks.scans [dibco] [photographs] [faded] [words] [divided] [shifted] [skew] [books]
+[stains] [ocr] [timing]
 """
 
 import argparse
@@ -153,14 +153,23 @@ def faded(scans, folder):
         print(f"| {100 * share:.0f} | {score:.1f} | {lost:.1f} | {worst:.1f} |", flush=True)
 
 
-def compare_words(paths, change, folder):
+def divided_by_paper(page):
+    """The plainest whitening, which leaves every stroke's shape as it was."""
+    if page.dtype == bool:
+        return page
+    sides = (25, 25, 1)[: page.ndim]
+    paper = ndimage.uniform_filter(ndimage.grey_closing(page, sides), sides)
+    return (255.0 * page / np.maximum(paper, 1)).clip(0, 255).astype(np.uint8)
+
+
+def compare_words(scans, change, folder):
     def read(page):
         rows = (line.split("\t") for line in tesseract(page, folder, "tsv").splitlines()[1:])
         return [(row[11], float(row[10]) >= CONFIDENT) for row in rows if row[11].strip()]
 
     print("| Page | Confident words, untouched | Changed | The same words found again |")
     print("|---|--:|--:|--:|")
-    for path in paths:
+    for path in sorted((scans.parent / "pages").iterdir()):
         page = files.read_picture(path).pixels
         before, after = read(page), read(change(page))
         sure = Counter(word for word, is_sure in before if is_sure)
@@ -171,14 +180,17 @@ def compare_words(paths, change, folder):
 
 
 def words(scans, folder):
-    paths = sorted((scans.parent / "pages").iterdir())
-    compare_words(paths, lambda page: pcaimage.denoise(page, page=True), folder)
+    compare_words(scans, lambda page: pcaimage.denoise(page, page=True), folder)
+
+
+def divided(scans, folder):
+    """How much Tesseract's reading changes under a harmless whitening."""
+    compare_words(scans, divided_by_paper, folder)
 
 
 def shifted(scans, folder):
-    """How much Tesseract's reading changes when a page loses one row and one column."""
-    paths = [scans.parent / "pages" / name for name in ("cat.007.jpg", "lighttext.jpg")]
-    compare_words(paths, lambda page: page[1:, 1:], folder)
+    """And when a page loses one row and one column."""
+    compare_words(scans, lambda page: page[1:, 1:], folder)
 
 
 def skew(scans, folder):
@@ -271,7 +283,7 @@ def timing(scans, folder):
 
 
 def main():
-    every = dibco, photographs, faded, words, shifted, skew, books, stains, ocr, timing
+    every = dibco, photographs, faded, words, divided, shifted, skew, books, stains, ocr, timing
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

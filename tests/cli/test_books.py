@@ -40,7 +40,7 @@ def rendered(path, dpi):
         return np.asarray(pdf[0].render(dpi / 72).to_pil().convert("RGB"))
 
 
-@pytest.mark.parametrize(("option", "coding"), [("--page", "DCT"), ("--bilevel", "CCITTFax")])
+@pytest.mark.parametrize(("option", "coding"), [("--page", "Flate"), ("--bilevel", "CCITTFax")])
 def test_a_folder_becomes_a_pdf_in_natural_order_at_true_size(scans, option, coding):
     (scans / "notes.txt").write_text("not a page")
     result = denoise("scans", option, "-o", "book.pdf")
@@ -53,6 +53,18 @@ def test_a_folder_becomes_a_pdf_in_natural_order_at_true_size(scans, option, cod
         assert np.allclose(inches, [[2, 3], [2.5, 3], [3, 3]], atol=0.001)
         assert pdf.pages[0].Resources.XObject.Im0.Filter == f"/{coding}Decode"
     assert np.median(rendered("book.pdf", 100)) == 255
+
+
+def test_crisp_type_is_bound_exactly_and_a_photograph_as_jpeg(tmp_path, drawn):
+    paths = [tmp_path / "1.png", tmp_path / "2.png"]
+    for path, page in zip(paths, (drawn[200:500, :600], drawn[700:1250, :750]), strict=True):
+        Image.fromarray(page).save(path)
+    pcaimage.denoise_file(paths, tmp_path / "book.pdf", page=True, effort="fast")
+    with pikepdf.open(tmp_path / "book.pdf") as pdf:
+        crisp, toned = (page.Resources.XObject.Im0 for page in pdf.pages)
+        assert toned.Filter == "/DCTDecode"
+        bound = pikepdf.PdfImage(crisp).as_pil_image().convert("RGB")
+    assert np.array_equal(bound, pcaimage.denoise(drawn[200:500, :600], page=True, effort="fast"))
 
 
 def test_a_list_becomes_a_group_4_tiff(scans):

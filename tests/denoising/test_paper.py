@@ -57,8 +57,8 @@ def text(clean):
 
 def test_stains_shadows_show_through_and_specks_go(clean, cleaned):
     bare = ndimage.minimum_filter(clean.min(axis=2), 21) == 255
-    assert np.mean(cleaned[bare] == 255) > 0.97
-    assert part(cleaned, drawn_page.BLANK).mean() > 254.5
+    assert np.mean(cleaned[bare] == 255) > 0.98
+    assert part(cleaned, drawn_page.BLANK).min() == 255
 
 
 @pytest.mark.parametrize("name", drawn_page.PARTS)
@@ -101,11 +101,12 @@ def test_the_shadow_of_a_hand_goes(text, blur):
     assert psnr(text, whitened((text * (0.9 - 0.4 * hand)).astype(np.uint8))) > 30
 
 
-def test_a_noisy_page_is_denoised_too(text):
+@pytest.mark.parametrize("effort", ["fast", "default"])
+def test_a_noisy_page_is_denoised_too(text, effort):
     noise = np.random.default_rng(0).normal(0, 15, (200, 400))
     page = text[:200, 60:460]
     noisy = ((30 + 0.7 * page) * np.linspace(1, 0.6, 400) + noise).clip(0, 255).astype(np.uint8)
-    assert psnr(page, pcaimage.denoise(noisy, page=True)) > 27
+    assert psnr(page, pcaimage.denoise(noisy, page=True, effort=effort)) > 27
 
 
 def test_a_bilevel_page_loses_its_specks_and_nothing_else(clean):
@@ -117,7 +118,7 @@ def test_a_bilevel_page_loses_its_specks_and_nothing_else(clean):
     specks = room & (np.random.default_rng(0).random(page.shape) < 5e-4)
     result = whitened(page & ~specks)
     assert result.dtype == bool
-    assert np.mean(result[specks]) > 0.95  # pairs, and those among small type, stay
+    assert np.mean(result[specks]) > 0.98
     lost = result & ~page
     assert not lost[:730].any()
     assert np.count_nonzero(lost) < 0.001 * np.count_nonzero(~page[730:1210])
@@ -226,6 +227,33 @@ def test_a_faded_passage_stays_below_black_type(text, depth, bilevel):
     is_marked = ~result if bilevel else result < 230
     assert np.mean(is_marked[lines < 60]) > 0.98
     assert np.mean(is_marked[ndimage.minimum_filter(lines, 7) == 255]) < 0.001
+
+
+def test_a_faded_passage_stays_where_the_paper_has_lost_its_grain_too(text):
+    random = np.random.default_rng(0)
+    page = 200 - 0.5 * ndimage.gaussian_filter(255.0 - text, 0.7)
+    page += ndimage.gaussian_filter(random.normal(0, 20, page.shape), 1)
+    page[:, 900:] = 205 - 0.12 * (205 - page[:, 900:])
+    result = whitened((page + random.normal(0, 1, page.shape)).astype(np.uint8))
+    assert np.mean(result[:330, 930:][text[:330, 930:] < 128] < 235) > 0.98
+
+
+def test_a_pale_printed_tint_of_any_shape_stays(text):
+    page = np.dstack([text] * 3)
+    y, x = np.indices(text.shape)
+    is_tinted = np.hypot(y - 270, x - 600) < 170 + 60 * np.sin(5 * np.arctan2(y - 270, x - 600))
+    page[is_tinted] = page[is_tinted] * [1, 1, 0.9]
+    assert np.abs(whitened(page).astype(int) - page)[is_tinted].mean() < 2
+
+
+def test_black_dust_goes_from_among_grey_letters_and_their_dots_stay(text):
+    page = 60 + 0.6 * ndimage.gaussian_filter(1.0 * text, 0.6)
+    room = ndimage.minimum_filter(text, 9) == 255
+    dust = room & (np.random.default_rng(0).random(text.shape) < 2e-4)
+    page[ndimage.maximum_filter(dust, 3)] = 0
+    result = whitened(page.astype(np.uint8))
+    assert np.mean(result[dust] == 255) > 0.9
+    assert marks_lost(text, result) == 0
 
 
 def test_pale_ruling_and_a_pale_bar_stay_whole(text):

@@ -119,8 +119,10 @@ def _page(
     return light, np.stack([photograph, panel, written])
 
 
-def example(damage: Damage, sheets: list[list[np.ndarray]], photos: list[np.ndarray]) -> np.ndarray:
-    """(6, H, W) bytes: the network's input, then where photographs, panels and writing are."""
+def example(
+    damage: Damage, sheets: list[list[np.ndarray]], photos: list[np.ndarray]
+) -> list[np.ndarray]:
+    """Signed bytes: the network's input, then where photographs, panels and writing are."""
     if damage.chance(0.15):
         light, labels = _photograph(damage, photos), np.zeros((3, SIDE, SIDE))
         # A bare sky or wall cannot be told from bare paper, so only what is near detail counts.
@@ -131,4 +133,4 @@ def example(damage: Damage, sheets: list[list[np.ndarray]], photos: list[np.ndar
     light = blurred(light, damage.between(0.2, 0.8))
     planes = light.clip(0, 1 if damage.chance(0.3) else None).transpose(2, 0, 1)
     planes = planes.mean(axis=0, keepdims=True) if damage.chance(0.25) else planes
-    return as_input(np.concatenate([in_paper_units(planes), labels]))
+    return [as_input(in_paper_units(planes)), as_input(labels)]

@@ -11,6 +11,8 @@ SIDE = 1280
 LETTER = 64  # the size of the type, in pixels
 _LETTERS = list("eeeeettttaaaooiiiinnnsssrrhhlldcumfpgwybvkxjqzéü")
 _ENDINGS = [*[""] * 12, ".", ".", ",", ",", ";", ":", "!", "-", "'s", " . . . . . . .", " —"]
+_SCRIPTS = ("dancing", "kristi", "typoscript", "ecolier", "joscelyn", "dkg", "breip", "rufscript")
+_IDEOGRAPHS = [chr(code) for code in range(0x4E00, 0x9FA0, 7)]
 
 
 def fonts_in(folder: Path) -> list[Path]:
@@ -25,6 +27,13 @@ def _word(random: np.random.Generator) -> str:
     )
 
 
+def _line(random: np.random.Generator, font: Path) -> str:
+    count = random.choice([16, 3], p=[0.85, 0.15])
+    if "Klee" in font.name and random.random() < 0.7:
+        return "".join(random.choice(_IDEOGRAPHS, 2 * count))
+    return " ".join(_word(random) for _ in range(count))
+
+
 def printed(random: np.random.Generator, fonts: list[Path]) -> np.ndarray:
     # Each family is as likely as another, however many styles it has.
     family = random.choice(sorted({path.parent.name for path in fonts}))
@@ -35,8 +44,8 @@ def printed(random: np.random.Generator, fonts: list[Path]) -> np.ndarray:
     top = 0.0
     while top < SIDE:
         size = LETTER * random.choice([1, 0.6, 2.2], p=[0.86, 0.08, 0.06])
-        line = " ".join(_word(random) for _ in range(random.choice([12, 3], p=[0.85, 0.15])))
-        draw.text((0, top), line, 255, ImageFont.truetype(path, size), stroke_width=spread)
+        font = ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+        draw.text((0, top), _line(random, path), 255, font, stroke_width=spread)
         top += size * leading
         if random.random() < 0.06:
             draw.line((0, top, SIDE, top), 255, int(random.integers(2, 7)))
@@ -80,11 +89,61 @@ def handwritten(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     return cover, density
 
 
+def penned(random: np.random.Generator, fonts: list[Path]) -> tuple[np.ndarray, np.ndarray]:
+    """A script font, bent and slanted into a hand whose pen swells, thins and runs dry."""
+
+    def field(size: float) -> np.ndarray:
+        knots = random.standard_normal((int(SIDE / size), int(SIDE / size)), np.float32)
+        return cv2.resize(knots, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+
+    scripts = [path for path in fonts if any(name in path.name.lower() for name in _SCRIPTS)]
+    y, x = np.mgrid[:SIDE, :SIDE].astype(np.float32)
+    zoom, slant = random.uniform(0.55, 0.9), random.uniform(-0.1, 0.6)
+    across = zoom * random.uniform(0.7, 1.1) * (x + slant * y) + 2.5 * field(40)
+    type_set = printed(random, scripts or fonts)
+    bent = cv2.remap(
+        type_set, across, zoom * y + 3 * field(50), cv2.INTER_LINEAR, None, cv2.BORDER_WRAP
+    )
+    nib = random.uniform(0.8, 1.8)
+    soft = cv2.GaussianBlur(bent / np.float32(255), (0, 0), nib)
+    ridge = np.maximum(cv2.dilate(soft, np.ones((7, 7))), 0.25)
+    edge = (random.uniform(0.45, 0.8) + 0.08 * field(25)).clip(0.3, 0.88)
+    cover = (0.5 + 5 * (soft / ridge - edge)).clip(0, 1)
+    flow = ridge ** random.uniform(0, 1.2) * (1 + random.uniform(0, 0.2) * field(30))
+    density = cover * (flow / np.quantile(flow[cover > 0.5], 0.9)).clip(0.2, 1)
+    return (255 * cover).astype(np.uint8), (255 * density).astype(np.uint8)
+
+
+def drawing(random: np.random.Generator) -> np.ndarray:
+    """The lines, rings, dots and hatching of diagrams and engravings."""
+    sheet = np.zeros((SIDE, SIDE), np.uint8)
+    for _ in range(60):
+        start, end = random.integers(SIDE, size=(2, 2))
+        width, kind = int(random.integers(2, 7)), random.integers(4)
+        if kind == 0:
+            cv2.line(sheet, start.tolist(), end.tolist(), 255, width, cv2.LINE_AA)
+        elif kind == 1:
+            box = start.tolist(), random.uniform(10, 300, 2).tolist(), random.uniform(0, 180)
+            cv2.ellipse(sheet, box, 255, width, cv2.LINE_AA)
+        else:
+            along = random.normal(0, 70, 2)
+            step = along[::-1] * [1, -1] / np.hypot(*along) * width * random.uniform(2, 5)
+            for foot in start + np.outer(np.arange(random.integers(5, 25)), step):
+                ends = np.array([foot, foot + along * (kind == 2)]).round().astype(int).tolist()
+                cv2.line(sheet, *ends, 255, width + 4 * (kind == 3), cv2.LINE_AA)
+    return sheet
+
+
 def sheets(random: np.random.Generator, fonts: list[Path], count: int) -> list[list[np.ndarray]]:
     """Each sheet's cover and density as (H, W, 2), at full size and at each half of the last."""
     drawn = []
     for number in range(count):
-        planes = handwritten(random) if number % 5 < 2 else [printed(random, fonts)] * 2
+        if number % 4 == 0:
+            planes = handwritten(random)
+        elif number % 4 == 1:
+            planes = penned(random, fonts)
+        else:
+            planes = (drawing(random) if number % 32 == 31 else printed(random, fonts),) * 2
         sizes = [np.dstack(planes)]
         for _ in range(4):
             sizes.append(cv2.resize(sizes[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))

@@ -64,7 +64,7 @@ def clean_page(picture: Picture, settings: DenoiseSettings, denoise: Denoiser) -
     layout = find_layout(sheet.planes)
     if layout.is_photograph:
         return CleanedPage(denoise(picture), photograph=True)
-    page = Page(sheet, layout)
+    page = Page(sheet, layout, is_hurried=settings.effort == "fast")
     height, width = picture.pixels.shape[:2]
     has_photographs = bool(page.photographs.any())
     toned = None

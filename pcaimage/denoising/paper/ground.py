@@ -25,20 +25,15 @@ class Levels(NamedTuple):
     ink: float  # of the darker strokes, counted from the paper's
 
 
-def means_and_crests(light: np.ndarray, cell: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's mean, and that of its lightest quarter."""
+def cell_tones(light: np.ndarray, cell: int = CELL) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's mean, and those of its lightest and its darkest quarter."""
     quarters = shrunk(light, cell // 2)
-    return shrunk(quarters, 2), pooled(np.maximum, quarters, 2)
+    return shrunk(quarters, 2), pooled(np.maximum, quarters, 2), pooled(np.minimum, quarters, 2)
 
 
 def ground_under(crests: np.ndarray) -> np.ndarray:
     """It is never 0."""
     return mean_of_nine(closing(crests, _REACH)) + np.float32(1e-3 * crests.max() + 1e-6)
-
-
-def find_ground(light: np.ndarray) -> np.ndarray:
-    """One sample for each cell of a plane."""
-    return ground_under(means_and_crests(light, CELL)[1])
 
 
 def depth_of(light: np.ndarray, ground: np.ndarray, rows: slice) -> np.ndarray:

@@ -57,6 +57,11 @@ class Marks:
         np.maximum.at(peaks, self._owners, runs)
         return peaks
 
+    def means(self, values: np.ndarray) -> np.ndarray:
+        starts = self._lengths.cumsum() - self._lengths
+        runs = np.add.reduceat(values[self.inked], starts, dtype=np.int64)
+        return np.bincount(self._owners, runs, len(self.areas)) / self.areas
+
 
 def regions(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
     """Each connected region's box, and its mask within that box.

@@ -6,25 +6,31 @@ import numpy as np
 
 from pcaimage import parallel
 from pcaimage.denoising.paper import ground, windows
+from pcaimage.denoising.paper.evidence import DARK
+from pcaimage.denoising.paper.grain import calmed, noise_of
 from pcaimage.denoising.paper.layout import Layout
 from pcaimage.denoising.paper.marks import Marks
-from pcaimage.denoising.paper.network import ODDS
+from pcaimage.denoising.paper.network import ODDS, UNIT
 from pcaimage.denoising.paper.sheet import Sheet
 from pcaimage.denoising.paper.solids import find_solids, find_tints, find_toned
 from pcaimage.denoising.paper.specks import find_specks
 from pcaimage.denoising.paper.strokes import find_strokes
-from pcaimage.denoising.paper.windows import by_strips, enlarged, highest, pooled, unpooled
+from pcaimage.denoising.paper.windows import by_strips, enlarged, highest, pooled, shrunk, unpooled
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import new_pixels
 
 # Log odds of being near ink: from where a pixel is wiped out to where it is kept whole. Both are
 # below even, because a stain left in does less harm than a stroke wiped out.
-_FADE = (-2.5, -0.5)
+_FADE = (-2.0, -0.2)
 _DOUBTFUL = 0.35  # of the log odds that the page's usual mark reaches
 _FULL_INK = 0.92  # the darkness that the page's darker strokes are given
 _HAZE = 0.035  # a darkness that is only the paper's grain beside a stroke
+_NOISY = 0.04  # of the paper's light
 _MOST_GAIN = 6.0
-_FADED_REACH = 3  # cells, within which a stroke's darkest part sets its gain
+_FAINTEST = 0.12  # the least darkness of ink
+_LEAST_ODDS = -1.6  # of ink, from which a pixel is brought to that darkness
+_GAIN_REACH = 3  # cells, within which a stroke's darkest part sets its gain
+_FADED_REACH = 8  # and on a faded page, where a shorter one would blotch the words
 _CLOSE_REACH = 2.0  # stroke widths, within which bare paper is sure to show
 _DEEPEST_STAIN = 0.85  # of the ink's depth; a darker patch is an initial or hatching
 _GRAIN_IN_SHADE = 2  # standard deviations, by which dim paper is taken to be dimmer still
@@ -35,12 +41,12 @@ _BLACK_PANEL = 0.45  # of the paper's light
 class Page:
     """What a sheet holds. Its grids have one value for each of the ground's cells."""
 
-    def __init__(self, sheet: Sheet, layout: Layout) -> None:
+    def __init__(self, sheet: Sheet, layout: Layout, is_hurried: bool = False) -> None:
         self._planes, self._width = sheet.planes, sheet.planes.shape[2]
-        self._strokes = find_strokes(sheet.planes)
+        self._strokes = find_strokes(sheet.planes, is_hurried)
         self.cell, self.is_faded = self._strokes.cell, self._strokes.is_faded
-        cells = parallel.map_tiles(lambda p: ground.means_and_crests(p, self.cell), [*sheet.planes])
-        self._means, self._crests = np.stack([*cells], axis=1)
+        cells = parallel.map_tiles(lambda p: ground.cell_tones(p, self.cell), [*sheet.planes])
+        self._means, self._crests, _ = np.stack([*cells], axis=1)
         self._figures = find_tints(self._means, self._crests, self._strokes.levels.grain)
         self._figures |= find_solids(self._means)
         self._figures |= windows.resampled(
@@ -54,7 +60,9 @@ class Page:
         if self._figures.any():
             inked |= self._at_pixels(self._figures, everywhere)
         self._marks = Marks(inked)
-        self._specks, self.speck_count = find_specks(self._marks, self._strokes.width)
+        self._specks, self.speck_count = find_specks(
+            self._marks, self._strokes.width, self._strokes.depths
+        )
 
     def _at_pixels(self, grid: np.ndarray, rows: slice) -> np.ndarray:
         return unpooled(grid, self.cell, rows, self._width)
@@ -63,7 +71,12 @@ class Page:
     def _grounds(self) -> np.ndarray:
         """The level of the paper between the strokes, in each channel."""
         grounds = parallel.map_tiles(ground.ground_under, [*self._crests])
-        return np.stack([*grounds]) * np.float32(1 - min(self._strokes.levels.paper, 0.5))
+        crests, usual = np.stack([*grounds]), min(self._strokes.levels.paper, 0.5)
+        # The crests stand above the paper by its grain, which is finer where a page has faded.
+        is_bare = pooled(np.maximum, self._strokes.near_ink, self.cell) < 0
+        depths = (1 - self._means.sum(axis=0) / crests.sum(axis=0) - usual) * is_bare
+        extra = _around(depths) / (_around(is_bare) + np.float32(0.02))
+        return crests * (1 - usual - extra.clip(-usual, usual / 2))
 
     @cached_property
     def _behind_figures(self) -> np.ndarray:
@@ -93,9 +106,15 @@ class Page:
         darkest = np.stack([pooled(np.minimum, plane, self.cell) for plane in self._planes])
         depths = (1 - darkest / self._grounds).max(axis=0)
         is_sure = pooled(np.maximum, self._strokes.ink, self.cell) > ODDS
-        peaks = highest(np.where(is_sure, depths, 0), _FADED_REACH)
+        reach = _FADED_REACH if self.is_faded else _GAIN_REACH
+        peaks = highest(np.where(is_sure, depths, 0), reach)
         ink = self._strokes.levels.ink
-        gains = _FULL_INK / np.sqrt(ink * np.where(peaks > 0, np.minimum(peaks, ink), ink))
+        found = pooled(np.maximum, self._strokes.depths, self.cell)
+        if (is_dark := is_sure & (found > DARK * UNIT)).any():
+            # No channel need show the ink as deep as the axis on which it was found does.
+            shown = np.median((depths[is_dark] / found[is_dark])[::3]) * UNIT
+            ink = float(np.clip(shown, ink / 2, ink))
+        gains = _FULL_INK / np.sqrt(ink * np.where(peaks > 0, peaks.clip(0.01, ink), ink))
         return windows.mean_of_nine(gains.clip(1, _MOST_GAIN).astype(np.float32))
 
     def whitened(self, sheet: Sheet) -> Picture:
@@ -107,6 +126,7 @@ class Page:
         start, end = (ODDS * odds for odds in _FADE)
 
         usuals = np.median(grounds[:, ::9, ::9], axis=(1, 2))
+        noises = [*map(noise_of, sheet.planes)]
         grain = np.float32(_GRAIN_IN_SHADE * self._strokes.levels.grain)
 
         def reflectance(rows: slice) -> np.ndarray:
@@ -118,20 +138,30 @@ class Page:
             is_sure = self._strokes.ink[rows] > ODDS
             is_broad = highest(windows.opening(is_sure, 2 * reach // 3), reach)
             light = np.empty(sheet.planes[:, rows].shape, np.float32)
-            for plane, paper, usual, out in zip(sheet.planes, grounds, usuals, light, strict=True):
+            for plane, paper, usual, noise, out in zip(
+                sheet.planes, grounds, usuals, noises, light, strict=True
+            ):
                 # A closer look at the paper, so that no narrow stain clings to ordinary strokes.
                 close = np.maximum(windows.closing(plane[rows], reach), is_broad * full | 1)
                 paper = enlarged(paper, self.cell, rows, self._width)
                 np.minimum(paper, close, out=paper, where=close > darkest_stain * paper)
                 # Dividing by dim paper enlarges its grain, which would show as mottling.
                 paper -= np.minimum(grain * np.maximum(usual - paper, 0), paper * np.float32(0.2))
-                np.multiply(1 - plane[rows] / paper, opacity, out=out)
+                tones = calmed(plane[rows], noise) if noise > _NOISY * usual else plane[rows]
+                np.multiply(1 - tones / paper, opacity, out=out)
+            if not self.is_faded:
+                np.minimum(light, self._least_darkness(rows) * (opacity < 0), out=light)
             light += 1 + _HAZE
             if (figures := self._at_pixels(self._figures, rows)).any():
                 np.copyto(light, self._figure_tones(sheet.planes, rows), where=figures)
             return light.clip(0, 1, out=light)
 
         return sheet.rebuilt(reflectance, margin=3 * reach)
+
+    def _least_darkness(self, rows: slice) -> np.ndarray:
+        """Negative. Without it, a faint stroke breaks up where grain lifts it to the paper."""
+        least = np.float32(_LEAST_ODDS) - self._strokes.ink[rows] / np.float32(ODDS)
+        return (least * np.float32(_FAINTEST)).clip(-_FAINTEST - _HAZE, 0, out=least)
 
     def _is_ink(self, rows: slice) -> np.ndarray:
         return (self._strokes.ink[rows] > 0) & ~self._specks[rows]
@@ -166,3 +196,9 @@ class Page:
     @cached_property
     def _dark_panels(self) -> np.ndarray:
         return highest(windows.opening(self._shade < _BLACK_PANEL + 0.1, 1), 3)
+
+
+def _around(cells: np.ndarray) -> np.ndarray:
+    """The mean over a few lines of writing."""
+    wide = windows.mean_of_nine(shrunk(cells, 4))
+    return enlarged(wide, 4, slice(0, len(cells)), cells.shape[1])

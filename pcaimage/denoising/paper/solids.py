@@ -11,6 +11,7 @@ _SOLID = 0.4  # of the paper's light
 _TINT = 0.95
 _CROWDED, _HATCHING = 0.9, 0.8  # with its strokes filled in, a heavy word lies between these
 _RULED = 0.93  # of its convex hull, for a shape that was drawn
+_PRINTED = 0.008  # the spread of a tint's middle tones
 _PLATE = 600  # cells of twice the side; a ruled patch so large is a figure even if it is uneven
 _SHAPELESS = 150  # such cells, too few to tell a blot from a drawn shape by its outline
 _TONED_REACH = 9  # cells; a narrower figure is a letter
@@ -79,7 +80,8 @@ def _crisp_patches(
         tones = shades[:, *box][:, inside]
         if np.median(shade[box][inside]) > lightest:
             continue
-        is_flat = np.ptp(np.quantile(tones.min(axis=0), [0.3, 0.7])) < 0.04
+        unevenness = np.ptp(np.quantile(tones.min(axis=0), [0.3, 0.7]))
+        is_flat = unevenness < 0.04
         # A hard shadow can be as regular, but it reaches in from outside.
         is_within = all(s.start and s.stop < side for s, side in zip(box, shade.shape, strict=True))
         is_sheet = is_flat and area > shade.size / 3  # on a white lid
@@ -91,8 +93,11 @@ def _crisp_patches(
         is_drawn = is_within and not is_sheet and not is_stray
         is_ruled = is_drawn and _solidity(inside) > _RULED
         is_initial = is_drawn and inside.mean() > 0.75 and np.median(tones) < 0.7
+        # No stain is as even as a printed tint, whatever the tint's shape and however pale it is.
+        is_printed = is_within and unevenness < _PRINTED and area > _SHAPELESS
         if (
             is_initial
+            or (is_printed and not (is_sheet and _solidity(inside) > _RULED))
             or _is_vivid(np.median(tones, axis=1), 2.4 * (1 - lightest))
             or (is_ruled and (is_flat or area > _PLATE))
         ):

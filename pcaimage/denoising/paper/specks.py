@@ -9,6 +9,7 @@ from scipy.ndimage import uniform_filter
 
 from pcaimage.denoising.paper.doubts import FINE_STROKE
 from pcaimage.denoising.paper.marks import Marks
+from pcaimage.denoising.paper.network import UNIT
 from pcaimage.denoising.paper.windows import highest, lowest
 
 # Lengths are in stroke widths, and areas in their squares.
@@ -25,11 +26,15 @@ _EDGE = 0.02  # of the page
 _COARSEST_STROKE = 1.8  # pixels; below it, the dot of an i is no larger than a speck
 _THICKEST_DIRT = 0.015  # specks for each pixel
 _DARK_GROUND = 0.4  # the share of ink around the hole of a white letter on black
+_ALIEN = 1.15  # of the depth of the darker letters
+_PALEST = 0.2  # of the ink's depth; a paler dot is the best part of a faint stroke
 _LEAST_PEPPER = 10  # specks in open paper
 
 
-def find_specks(marks: Marks, stroke: float) -> tuple[np.ndarray, int]:
-    """The pixels that are dirt, and how many specks they make."""
+def find_specks(
+    marks: Marks, stroke: float, depths: np.ndarray | None = None
+) -> tuple[np.ndarray, int]:
+    """The pixels that are dirt, and how many specks they make. A 1-bit page has no `depths`."""
     inked = marks.inked
     is_dot = marks.sides.max(axis=1, initial=0) <= max(_LONGEST_DOT * stroke, 2)
     cell = max(2, round(stroke))
@@ -38,14 +43,15 @@ def find_specks(marks: Marks, stroke: float) -> tuple[np.ndarray, int]:
     by_letters = highest(letters, _PUNCTUATION_REACH)
     type_sizes = _type_size(marks, ~is_dot, _PUNCTUATION_REACH * cell)
     sizes = marks.areas / (stroke * type_sizes) ** 2
-    is_loose = is_dot & (sizes <= _LARGEST_STRAY) & ~_halftone(cells, is_dot, letters, cell)[cells]
+    is_free = is_dot & ~_halftone(cells, is_dot, letters, cell)[cells]
+    is_loose = is_free & (sizes <= _LARGEST_STRAY)
     is_apart, is_clear = np.zeros((2, len(sizes)), bool)
     is_apart[is_loose], is_clear[is_loose] = _clearances(inked, marks, is_loose, cell)
     is_stray = is_clear & ~by_letters[cells]
     is_crumb = is_apart & (sizes < _LARGEST_CRUMB) & (stroke > _COARSEST_STROKE)
     # A sheet's edge leaves specks even on a clean scan, and they say nothing of the rest.
     is_inside = (np.abs(marks.centres / inked.shape - 0.5) < 0.5 - _EDGE).all(axis=1)
-    classes = np.log2(marks.areas).astype(int)
+    classes = np.log2(marks.areas + 1).astype(int)
     strays = np.bincount(classes, is_stray & is_inside)
     is_peppered = strays >= _LEAST_PEPPER
     is_speck = is_stray & (is_peppered[classes] | (sizes < _LARGEST_CRUMB))
@@ -59,7 +65,15 @@ def find_specks(marks: Marks, stroke: float) -> tuple[np.ndarray, int]:
         expected = strays * np.sum(zone) / (np.sum(~by_letters) + 1)
         is_dirt = is_peppered & (expected > 0.5 * np.bincount(classes, is_in_zone))
         is_speck |= is_in_zone & is_dirt[classes]
+    if depths is not None and not is_dot.all():
+        tones = marks.means(depths)
+        # The lens pales a dot of ink more than it does a letter. Dust on the glass is blacker.
+        is_alien = tones > _ALIEN * np.quantile(tones[~is_dot], 0.9)
+        is_common = np.bincount(classes, is_alien & is_stray & is_inside) >= _LEAST_PEPPER
+        is_speck |= is_free & is_alien & is_common[classes]
+        is_speck &= tones > _PALEST * UNIT
     could_lead = is_dot & ((sizes >= _SMALLEST_LEADER_DOT) | (stroke < FINE_STROKE))
+    could_lead |= is_dot & ~is_clear & (marks.areas > 1)  # the pieces of a broken rule
     if (is_speck & could_lead).any():
         is_speck &= ~_in_leader(marks.centres, marks.areas + 2, could_lead, stroke)
     return marks.pixels_of(is_speck), int(is_speck.sum())
@@ -102,8 +116,9 @@ def _clearances(
         return total - marks.areas[chosen], (bottom - top) * (right - left)
 
     others, room = ink_within(3 * cell)
-    is_apart = (ink_within(2)[0] == 0) & (others < _DARK_GROUND * room)
-    return is_apart, is_apart & (ink_within(cell + 1)[0] == 0)
+    is_pair = others <= marks.areas[chosen]  # nothing lies about it but its like
+    is_apart = ((ink_within(2)[0] == 0) & (others < _DARK_GROUND * room)) | is_pair
+    return is_apart, (is_apart & (ink_within(cell + 1)[0] == 0)) | is_pair
 
 
 def _halftone(

@@ -1,5 +1,6 @@
 """Tells writing from grain, stains and what shows through from the back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,16 +8,18 @@ from PIL import Image
 
 from pcaimage.denoising.paper import ground
 from pcaimage.denoising.paper.doubts import overrule
-from pcaimage.denoising.paper.network import UNIT, Network, as_input
+from pcaimage.denoising.paper.evidence import DARK, Evidence, Habits, clues_of, gather, habits_of
+from pcaimage.denoising.paper.network import UNIT, Network
 from pcaimage.denoising.paper.windows import by_strips, enlarged, shrunk
 from pcaimage.picture.storage import new_pixels
 
 _WIDEST_STROKE = 7  # pixels; a page with wider ones is judged at a half or a third of its size
 _NARROWEST_STROKE = 2.2  # and one with narrower ones at twice its size
-_MOST_DOUBLED = 2_500_000  # pixels: A4 at 150 dpi, which then takes as long as at 300
+_MOST_ENLARGED = 2_500_000  # pixels: A4 at 150 dpi, which then takes as long as at 300
 _BROAD_STROKE = 4.5  # from here, a second look at half the size sees more of each letter
 _OUTLINE_PER_LENGTH = 8 / np.pi  # pixel sides along a stroke, averaged over its directions
 _VOTING_BLOCK = 96
+_MOST_DOTS = 0.2  # of the ink in a block of writing
 _BLANK_PAGE_STROKES = 1000  # along the page
 _TINT_WEIGHT = 0.8
 _FAINTEST_TINT = 0.06  # of the light; paper varies by as much
@@ -26,6 +29,7 @@ _AXIS_SAMPLES = 20_000
 class Strokes(NamedTuple):
     ink: np.ndarray  # the log odds that a pixel is ink, times ODDS
     near_ink: np.ndarray  # that it or a neighbour is
+    depths: np.ndarray  # below the paper, with UNIT for the page's ink
     soft: np.ndarray  # the cells whose marks are pale and blurred enough to be show-through
     is_faded: bool  # all over, so that its hairlines are no deeper than the grain
     levels: ground.Levels
@@ -37,29 +41,59 @@ class Strokes(NamedTuple):
         return self.scale * ground.CELL
 
 
-def find_strokes(planes: np.ndarray) -> Strokes:
+def find_strokes(planes: np.ndarray, is_hurried: bool) -> Strokes:
     light = along_ink_axis(planes)
-    depths, levels = _depths(light)
+    evidence = gather(light)
+    depths, shape = evidence.planes[0], light.shape
     width = stroke_width(depths > UNIT // 2)
     scale = max(1, round(width / _WIDEST_STROKE))
     if scale > 1:
-        depths, levels = _depths(shrunk(light, scale))
-    network = Network("strokes")
-    odds = network(depths[None])
-    if width < _NARROWEST_STROKE and light.size < _MOST_DOUBLED:
-        closer = network(_depths(_doubled(light))[0][None])
+        light = shrunk(light, scale)
+        evidence = gather(light)
+    habits, stroke = habits_of(evidence), width / scale
+    odds = _rated(evidence, habits)
+    if zooms := _further_looks(stroke, light.size, is_hurried):
+        total = odds.astype(np.int16)
+        for zoom in zooms:
+            total += _rated_at(light, zoom)
+        odds = (total // (1 + len(zooms))).astype(np.int8)
+    if stroke < _NARROWEST_STROKE and light.size < _MOST_ENLARGED:
         is_ink = odds[0] > 0  # large type looks blurred from closer, so either look keeps a mark
-        for first, doubled in zip(odds, closer, strict=True):
-            second = shrunk(doubled, 2)
-            first[...] = np.maximum(second, (first + second) / 2)
+        closer = _rated_at(light, 2)
+        odds = np.maximum(closer, (odds >> 1) + (closer >> 1))
         np.maximum(odds[0], 1, out=odds[0], where=is_ink)
-    if width / scale > _BROAD_STROKE:
-        wider = network(_depths(shrunk(light, 2 * scale))[0][None])
-        for near, far in zip(odds, wider, strict=True):
-            near[...] = (near >> 1) + (_at_full_size(far, 2, depths.shape) >> 1)
-    soft, is_faded = overrule(odds, depths, levels, width / scale)
-    ink, near_ink = (_at_full_size(plane, scale, light.shape) for plane in odds)
-    return Strokes(ink, near_ink, soft, is_faded, levels, width, scale)
+    is_faded = overrule(odds, evidence, stroke)
+    soft = (evidence.relief < DARK) & (evidence.sharpness < habits.sharpness)
+    ink, near_ink = (_at_full_size(plane, scale, shape) for plane in odds)
+    return Strokes(ink, near_ink, depths, soft, is_faded, evidence.levels, width, scale)
+
+
+def _further_looks(stroke: float, pixels: int, is_hurried: bool) -> list[float]:
+    """The other sizes at which to rate a page. Their mean errs less than any one of them."""
+    if stroke > _BROAD_STROKE:
+        return [0.5] if is_hurried else [0.5, 0.7]
+    if is_hurried or stroke < _NARROWEST_STROKE:
+        return []
+    return [0.7, 1.4] if pixels < _MOST_ENLARGED else [0.7]
+
+
+def _rated(evidence: Evidence, habits: Habits) -> np.ndarray:
+    return Network("strokes")(evidence.planes, clues_of(evidence, habits))
+
+
+def _rated_at(light: np.ndarray, zoom: float) -> np.ndarray:
+    """The odds for the page's pixels, when it is seen `zoom` times as large."""
+    shape = [int(np.ceil(zoom * side)) for side in light.shape]
+    seen = _resized(light, shape, Image.Resampling.BICUBIC)
+    evidence = gather(seen.clip(0, light.max()))
+    back = Image.Resampling.BILINEAR if zoom < 1 else Image.Resampling.BOX
+    odds = _rated(evidence, habits_of(evidence)).view(np.uint8) ^ 128  # Pillow has no signed bytes
+    return (np.stack([_resized(plane, light.shape, back) for plane in odds]) ^ 128).view(np.int8)
+
+
+def _resized(plane: np.ndarray, shape: Sequence[int], method: Image.Resampling) -> np.ndarray:
+    image = Image.fromarray(plane if plane.dtype == np.uint8 else plane.astype(np.float32))
+    return np.asarray(image.resize((shape[1], shape[0]), method))
 
 
 def along_ink_axis(planes: np.ndarray) -> np.ndarray:
@@ -101,29 +135,17 @@ def stroke_width(inked: np.ndarray) -> float:
     outlines = np.add(*(np.diff(blocks, axis=axis).sum(axis=(2, 3)) for axis in (2, 3)))
     # Blocks of writing vote by their outlines, so that no headline or chart can sway the result.
     is_writing = (areas > 0.02 * blocks[0, 0].size) & (areas < 0.4 * blocks[0, 0].size)
+    # Nor can a halftone, whose dots touch no other pixel.
+    inner, rims = blocks[..., 1:-1, 1:-1], (slice(None, -2), slice(2, None))
+    touched = [blocks[..., rim, 1:-1] | blocks[..., 1:-1, rim] for rim in rims]
+    is_joined = (inner & ~touched[0] & ~touched[1]).sum(axis=(2, 3)) < _MOST_DOTS * areas
+    if (is_writing & is_joined).any():
+        is_writing &= is_joined
     if not is_writing.any():
         return max(inked.shape) / _BLANK_PAGE_STROKES
     votes = np.maximum(outlines[is_writing], 1)
     usual = np.quantile(areas[is_writing] / votes, 0.5, weights=votes, method="inverted_cdf")
     return _OUTLINE_PER_LENGTH * float(usual)
-
-
-def _doubled(light: np.ndarray) -> np.ndarray:
-    size = 2 * light.shape[1], 2 * light.shape[0]
-    image = Image.fromarray(light.astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
-    return np.asarray(image).clip(0, light.max())
-
-
-def _depths(light: np.ndarray) -> tuple[np.ndarray, ground.Levels]:
-    paper = ground.find_ground(light)
-    step = ground.sampling_step(light)
-    ys, xs = (np.arange(0, side, step) // ground.CELL for side in light.shape)
-    levels = ground.measure_levels(1 - light[::step, ::step] / paper[ys][:, xs])
-
-    def depths(rows: slice) -> np.ndarray:
-        return as_input(ground.in_ink_units(ground.depth_of(light, paper, rows), levels))
-
-    return by_strips(depths, new_pixels(light.shape, np.int8)), levels
 
 
 def _at_full_size(odds: np.ndarray, scale: int, shape: tuple[int, ...]) -> np.ndarray:

@@ -19,6 +19,8 @@ _POINTS_PER_INCH = 72
 _USUAL_DPI = 300  # for a picture that does not say
 _LONGEST_SIDE = 14_400  # units, by the PDF specification
 _QUALITY = 55
+_EXACT_ALLOWANCE, _FEW_BYTES = 2.5, 4000  # times the JPEG's bytes, and so many more
+_SAMPLED_ROWS = 9  # one of which tells what the exact page would take
 _SPACES = {"L": "/DeviceGray", "RGB": "/DeviceRGB", "CMYK": "/DeviceCMYK"}
 _CATALOGUE, _PAGE_TREE = 1, 2
 
@@ -115,9 +117,19 @@ class _Book:
                 entries = f"/N {len(image.getbands())} /Filter /FlateDecode"
                 self._profiles[profile] = self._object(entries, zlib.compress(profile))
             space = f"[/ICCBased {self._profiles[profile]}]"
-        if image.mode == "CMYK":  # Pillow inverts the ink as Adobe does; PDF viewers do not
-            image = ImageChops.invert(image)
-        jpeg = io.BytesIO()
-        image.save(jpeg, "JPEG", quality=_QUALITY, optimize=True, progressive=True)
-        entries = f"/ColorSpace {space} /BitsPerComponent 8 /Filter /DCTDecode"
-        return self._image(image.size, entries, jpeg.getvalue())
+        coding, data = _coded(image)
+        entries = f"/ColorSpace {space} /BitsPerComponent 8 /Filter {coding}"
+        return self._image(image.size, entries, data)
+
+
+def _coded(image: Image.Image) -> tuple[str, bytes]:
+    """As JPEG, or exactly where that costs little more: crisp type would ring as JPEG."""
+    jpeg = io.BytesIO()
+    # Pillow inverts the ink as Adobe does; PDF viewers do not.
+    plain = ImageChops.invert(image) if image.mode == "CMYK" else image
+    plain.save(jpeg, "JPEG", quality=_QUALITY, optimize=True, progressive=True)
+    rows = np.asarray(image)
+    sampled = zlib.compress(rows[::_SAMPLED_ROWS].tobytes())
+    if _SAMPLED_ROWS * len(sampled) < _EXACT_ALLOWANCE * jpeg.tell() + _FEW_BYTES:
+        return "/FlateDecode", zlib.compress(rows.tobytes())
+    return "/DCTDecode", jpeg.getvalue()
