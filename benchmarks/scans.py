@@ -155,14 +155,12 @@ def faded(scans, folder):
 
 def divided_by_paper(page):
     """The plainest whitening, which leaves every stroke's shape as it was."""
-    if page.dtype == bool:
-        return page
     sides = (25, 25, 1)[: page.ndim]
     paper = ndimage.uniform_filter(ndimage.grey_closing(page, sides), sides)
     return (255.0 * page / np.maximum(paper, 1)).clip(0, 255).astype(np.uint8)
 
 
-def compare_words(scans, change, folder):
+def compare_words(scans, change, folder, one_bit=False):
     def read(page):
         rows = (line.split("\t") for line in tesseract(page, folder, "tsv").splitlines()[1:])
         return [(row[11], float(row[10]) >= CONFIDENT) for row in rows if row[11].strip()]
@@ -171,6 +169,8 @@ def compare_words(scans, change, folder):
     print("|---|--:|--:|--:|")
     for path in sorted((scans.parent / "pages").iterdir()):
         page = files.read_picture(path).pixels
+        if page.dtype == bool and not one_bit:
+            continue
         before, after = read(page), read(change(page))
         sure = Counter(word for word, is_sure in before if is_sure)
         again = (sure & Counter(word for word, _ in after)).total()
@@ -180,7 +180,7 @@ def compare_words(scans, change, folder):
 
 
 def words(scans, folder):
-    compare_words(scans, lambda page: pcaimage.denoise(page, page=True), folder)
+    compare_words(scans, lambda page: pcaimage.denoise(page, page=True), folder, one_bit=True)
 
 
 def divided(scans, folder):

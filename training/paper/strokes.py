@@ -151,7 +151,7 @@ def example(damage: Damage, sheets: list[list[np.ndarray]]) -> list[np.ndarray]:
     if damage.chance(0.04):  # a page that is clean already, perhaps in black and white
         cover = (cover > 0.4).astype(np.float32) if damage.chance(0.4) else cover
         light = elsewhere = 1 - ink * cover
-        inked, noise, exposure = cover, 0, 1
+        inked, noise, exposure = cover, np.zeros_like(cover), 1.0
         kept = cv2.dilate(inked, np.ones((3, 3)))
     else:
         noise = (

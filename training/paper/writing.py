@@ -129,8 +129,10 @@ def drawing(random: np.random.Generator) -> np.ndarray:
             along = random.normal(0, 70, 2)
             step = along[::-1] * [1, -1] / np.hypot(*along) * width * random.uniform(2, 5)
             for foot in start + np.outer(np.arange(random.integers(5, 25)), step):
-                ends = np.array([foot, foot + along * (kind == 2)]).round().astype(int).tolist()
-                cv2.line(sheet, *ends, 255, width + 4 * (kind == 3), cv2.LINE_AA)
+                one, other = (
+                    np.array([foot, foot + along * (kind == 2)]).round().astype(int).tolist()
+                )
+                cv2.line(sheet, one, other, 255, width + 4 * (kind == 3), cv2.LINE_AA)
     return sheet
 
 
