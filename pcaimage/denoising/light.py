@@ -7,7 +7,8 @@ _CELL = 8
 _SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16  # over cells
 _ROUNDING_SHARE = 0.004  # of a cell's light, which plain rounding may change
 # Breaks ties evenly over a cell, so that the pixels that round up form no clumps.
-_ORDER = (np.outer(np.arange(_CELL), np.ones(_CELL)) * 0.7549 + np.arange(_CELL) * 0.5698) % 1
+_STRIDES = 0.7549, 0.5698
+_ORDER = np.add.outer(*np.outer(_STRIDES, np.arange(_CELL))) % 1
 _TIE_BREAK = 0.3 * _ORDER.ravel().astype(np.float32)
 
 _REACH = 6  # of the window about a point; its light lies within _APERTURE, and beyond is sky
@@ -64,6 +65,14 @@ def rounded(values: np.ndarray) -> np.ndarray:
     raised = (ranks < ups[:, None]) & (fractions > 0)
     nearest[tuple(index[inside] for index in at)] = (floors + raised)[inside]
     return nearest
+
+
+def spread_evenly(amount: float, shape: tuple[int, ...], whole: bool) -> np.ndarray | float:
+    """What to add to each value of (H, W, C), with this mean: whole numbers if asked."""
+    if not whole:
+        return amount
+    order = np.add.outer(np.arange(shape[0]) * _STRIDES[0], np.arange(shape[1]) * _STRIDES[1])
+    return np.floor(amount + order % 1)[..., None]
 
 
 def keep_points(noisy: np.ndarray, estimate: np.ndarray, spread: np.ndarray | None) -> None:

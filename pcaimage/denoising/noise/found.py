@@ -1,10 +1,10 @@
 """The one description of a picture's noise, which every method and report works from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pcaimage.denoising.noise.clipping import Clipping
+from pcaimage.denoising.noise.clipping import UNCLIPPED, Bounds
 from pcaimage.denoising.noise.curve import Curve, Curves
 
 
@@ -22,7 +22,7 @@ class Noise:
     curves: Curves = ()  # empty if the noise is even in every band
     # In place of those, where a camera has mixed the colours' noise: its level by their mean.
     shading: Curve | None = None
-    clipping: Clipping = field(default_factory=Clipping)
+    bounds: Bounds = UNCLIPPED
     centre: np.ndarray | None = None  # of a cube, in which all that the planes leave out is noise
     strength: float = 1
     is_judged: bool = False  # by the network alone, which is less sure than a measure

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcaimage.denoising.noise import mosaics
-from pcaimage.denoising.noise.clipping import UNCLIPPED, Clipping, clipping_of, find_bounds
+from pcaimage.denoising.noise.clipping import UNCLIPPED, find_bounds
 from pcaimage.denoising.noise.cubes import cube_noise
 from pcaimage.denoising.noise.curve import evened
 from pcaimage.denoising.noise.drawings import is_drawn
@@ -143,15 +143,13 @@ def _noise_of(sample: Sample, like: Picture, given: np.ndarray | None, strength:
     else:
         is_photo = like.colour in ("grey", "rgb")
         noise = _plain_noise(sample, sigmas, is_photo)
-    clipping = clipping_of(sample, noise.clipping.bounds, noise.sigma)
-    low, high = clipping.bounds
     return replace(
         noise.scaled(unit * (strength or 1)),
         strength=strength,
         deviations=noise.deviations * unit if given is None else given,
         curves=[curve and (curve if unit == 1 else curve.in_unit(unit)) for curve in noise.curves],
         shading=noise.shading and noise.shading.in_unit(unit),
-        clipping=Clipping((low * unit, high * unit), clipping.share, clipping.offset * unit),
+        bounds=(noise.bounds[0] * unit, noise.bounds[1] * unit),
         centre=None if noise.centre is None else noise.centre * unit,
     )
 

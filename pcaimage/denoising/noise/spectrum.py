@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcaimage.denoising.noise.clipping import UNCLIPPED, Bounds, Clipping, find_bounds
+from pcaimage.denoising.noise.clipping import UNCLIPPED, Bounds, find_bounds
 from pcaimage.denoising.noise.curve import Curve, Curves, relative_variances
 from pcaimage.denoising.noise.features import ENOUGH_BLOCKS, OPPONENT
 from pcaimage.denoising.noise.fitting import fit_curves, varies
@@ -64,7 +64,7 @@ def photo_noise(sample: Sample, is_even: bool = False) -> Noise:
         if not judged.white and not (shaded and count >= _FEWEST_BLOCKS):
             return _judged(judged)
         sigmas = np.minimum(sigmas, judged.sigmas * judged.caution)
-    return replace(_rotated(rotation, sigmas), clipping=Clipping(bounds))
+    return replace(_rotated(rotation, sigmas), bounds=bounds)
 
 
 def _judged(judged: Judgement) -> Noise:
@@ -106,7 +106,7 @@ def given_photo_noise(sample: Sample, bounds: Bounds, sigma: float) -> Noise:
         return noise
     # Only noise that is really there can have been clipped.
     measured = root_mean_square(measure_white(sample, rotation, bounds).sigmas)
-    return replace(noise, clipping=Clipping(bounds)) if measured > 0.6 * sigma else noise
+    return replace(noise, bounds=bounds) if measured > 0.6 * sigma else noise
 
 
 def _shares(blocks: np.ndarray, rotation: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from pcaimage.denoising.noise.clipping import UNCLIPPED
 from pcaimage.denoising.noise.found import Noise
 from pcaimage.denoising.noise.spikes import without_dark_spikes
 from pcaimage.denoising.non_local import grouped
@@ -69,7 +70,7 @@ def denoise_frames(
         )
         # Each frame is written over its source, which nothing else needs.
         for each, estimate, level in zip(planes, estimates, levels.ravel().tolist(), strict=True):
-            own = replace(noise, strength=noise.strength * level)
+            own = replace(noise, strength=noise.strength * level, bounds=UNCLIPPED)
             each.tile[...] = grouped.from_planes(
                 own, each, estimate * level, frames.dtype.kind != "f"
             )

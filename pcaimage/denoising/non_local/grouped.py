@@ -1,17 +1,20 @@
 """The automatic method: non-local PCA in the planes where the noise is even."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pcaimage.denoising import light
 from pcaimage.denoising.noise import curve
+from pcaimage.denoising.noise.clipping import UNCLIPPED, Bounds, unclip
 from pcaimage.denoising.noise.found import Noise
 from pcaimage.denoising.noise.spikes import without_dark_spikes
 from pcaimage.denoising.non_local.passes import blur
 from pcaimage.denoising.non_local.plans import run_plan
-from pcaimage.denoising.tiles import filter_tiles
+from pcaimage.denoising.tiles import filter_tiles, read_window, split, to_pixels
 from pcaimage.picture.model import Picture
+from pcaimage.picture.storage import release
 
 # By here, a tile's edge no longer shows in the estimate. Blotches of noise reach further.
 _WHITE_HALO, _CORRELATED_HALO = 16, 24
@@ -22,6 +25,7 @@ _LARGEST = 1e6  # in units of the noise: beyond it float32 cannot see the noise,
 _RARE = 6  # deviations by which a pixel's dropped components must exceed noise to be kept
 _LEAST_SPREAD = 0.4  # where a patch holds a photon or none, less would keep each as a point
 _SHADING = (0.2, 4)  # the least and most noise, relative to the typical
+_MOST_MOVED, _AIMED_AT = 0.0097, 0.009  # shares of the total light
 _BLANK = 13  # a square of this side in which nothing varies is a mask or a fill, and has no noise
 
 
@@ -41,7 +45,40 @@ def denoise_grouped(picture: Picture, noise: Noise, effort: str) -> np.ndarray:
 
     halo = _WHITE_HALO if noise.white else _CORRELATED_HALO
     side = min(_TILE, max(int((_TILE_SAMPLES / picture.bands) ** 0.5) - 2 * halo, 2 * halo))
-    return filter_tiles(picture, work, (side, side), halo)
+    pixels = filter_tiles(picture, work, (side, side), halo)
+    if noise.bounds != UNCLIPPED:
+        _keep_total(picture, replace(picture, pixels=pixels), noise.bounds)
+    return pixels
+
+
+def _keep_total(noisy: Picture, clean: Picture, bounds: Bounds) -> None:
+    """Undoing clipping darkens a dark picture. An even lift limits that, and keeps contrast."""
+    windows = split(noisy.pixels.shape, (_TILE, _TILE))
+
+    def total(picture: Picture) -> float:
+        found = 0.0
+        for window in windows:
+            invalid = noisy.invalid(*window)
+            found += picture.pixels[window].sum(
+                dtype=float, where=True if invalid is None else ~invalid
+            )
+            release(picture.pixels)
+        return found
+
+    before = total(noisy)
+    for _ in range(6):  # gaps, blanks and values at a bound take no lift, so one round falls short
+        lost = before - total(clean)
+        if not abs(lost) > _MOST_MOVED * abs(before):
+            return
+        lift = (lost - np.copysign(_AIMED_AT * before, lost)) / noisy.pixels.size
+        for window in windows:
+            tile = read_window(noisy, window)
+            lifts = light.spread_evenly(lift, tile.shape, whole=noisy.pixels.dtype.kind != "f")
+            lifted = (read_window(clean, window) + lifts).clip(*bounds)
+            if (blank := _blank(tile)) is not None:
+                np.copyto(lifted, tile, where=blank)
+            clean.pixels[window] = to_pixels(lifted, noisy, window)
+            release(clean.pixels)
 
 
 def middle_of(noise: Noise, tile: np.ndarray) -> np.ndarray:
@@ -85,7 +122,7 @@ def from_planes(noise: Noise, planes: Planes, estimate: np.ndarray, whole: bool)
         clean -= _noise_components(noise, evened - noise.centre.astype(tile.dtype))
     clean = curve.restored(noise.curves, clean, tile)
     for rows in _strips(clean):
-        clean[rows] = noise.clipping.undone(clean[rows], noise.sigma)
+        clean[rows] = unclip(clean[rows], noise.bounds, noise.sigma)
     if (blank := _blank(tile)) is not None:
         np.copyto(clean, tile, where=blank)
     if noise.curves:
