@@ -107,6 +107,10 @@ class TestRealNoise:
         noisy = through_jpeg(add_noise(colour, 15), quality)
         assert psnr(denoise(noisy), colour) > psnr(noisy, colour) + gain
 
+    def test_best_is_cleaner_on_noise_that_is_not_white(self, colour):
+        noisy = through_jpeg(add_noise(colour, 15), 85)
+        assert psnr(denoise(noisy, effort="best"), colour) > psnr(denoise(noisy), colour) + 0.05
+
     def test_a_rough_picture_is_not_made_worse(self, shared_data):
         rocks = np.asarray(Image.open(shared_data / "kodak/kodim13.png"))[128:384, 256:512]
         noisy = through_jpeg(add_noise(rocks, 10), 95)

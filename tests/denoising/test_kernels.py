@@ -104,7 +104,8 @@ def test_blur():
 
 def test_every_pass_suits_the_kernels_which_check_nothing():
     plans = [efforts.plan_for(*case) for case in product(EFFORTS, (False, True), (False, True))]
-    for step in {step for plan in plans for scale in plan.scales + plan.guided for step in scale}:
+    runs = [run for plan in plans for run in plan.runs + plan.guided]
+    for step in {step for run in runs for scale in run.scales for step in scale}:
         assert step.stride <= step.patch <= passes._SMALLEST_SIDE - 15
         assert step.members % 4 == step.rows % STRIP == step.columns % SPAN == 0
         assert max(step.rows, step.columns) <= LARGEST_WINDOW

@@ -80,10 +80,10 @@ def best_strength(picture: np.ndarray, noise: np.ndarray, ratio: float) -> float
     """By trying the filter on luma. Fine detail is worth keeping some of the noise for."""
     luma, noise = (each.sum(axis=2, dtype=np.float32) for each in (picture, noise))
     level = cv2.GaussianBlur(noise**2, (0, 0), 8) ** 0.5 + noise.std() / 20 + 1e-12
-    unit, plan = level.mean(), efforts.CORRELATED["fast"]
+    unit, (run,) = level.mean(), efforts.CORRELATED["fast"].runs
     noisy, errors = (luma - luma.mean())[None], []
     for scale in unit * np.exp(ratio + _STRENGTHS):
-        estimate = denoise_scales(noisy / float(scale), plan.scales, plan.trust, level / unit)
+        estimate = denoise_scales(noisy / float(scale), run.scales, run.trust, level / unit)
         errors.append(np.log(np.square(estimate * scale - noisy + noise).mean() + 1e-24))
     tried = np.linspace(-0.9, 0.4, 27)
     return tried[np.polyval(np.polyfit(_STRENGTHS, errors, 2), tried).argmin()]

@@ -90,16 +90,18 @@ def in_planes(noisy: np.ndarray, truth: np.ndarray, noise: Noise) -> Case:
 
 def white_example(simulator: Simulator) -> Example:
     plan = efforts.WHITE["best" if simulator.chance(0.35) else "default"]
-    return unguided_example(white_case(simulator), plan)
+    return unguided_example(white_case(simulator), plan.runs[0])
 
 
 def correlated_example(simulator: Simulator) -> Example:
-    return unguided_example(correlated_case(simulator), efforts.CORRELATED_COLOUR["default"])
+    return unguided_example(
+        correlated_case(simulator), efforts.CORRELATED_COLOUR["default"].runs[0]
+    )
 
 
-def unguided_example(case: Case, plan: efforts.Plan) -> Example:
+def unguided_example(case: Case, run: efforts.Run) -> Example:
     noisy, truth, noise = case
-    estimate = denoise_scales(noisy, plan.scales, plan.trust)
+    estimate = denoise_scales(noisy, run.scales, run.trust)
     error = truth - estimate
     return np.array([estimate, error, noisy - estimate]), plane_weights(error, noise)
 
@@ -109,8 +111,9 @@ def guided_example(simulator: Simulator) -> Example:
     noisy, truth, noise = white_case(simulator)
     pilot = run_plan(noise, "default", noisy, None) / 2
     pilot += mirrored(run_plan(noise, "default", mirrored(noisy, 3), None), 3) / 2
-    choices = efforts.WHITE_COLOUR["best"].guided
-    estimate = denoise_planes(noisy, choices[simulator.random.integers(len(choices))], None, pilot)
+    choices = efforts.WHITE["best"].guided
+    (passes,) = choices[simulator.random.integers(len(choices))].scales
+    estimate = denoise_planes(noisy, passes, None, pilot)
     error = 2 * truth - pilot - estimate  # twice that of their average
     planes = np.array([estimate, error, noisy - estimate, pilot - estimate])
     return planes, plane_weights(error / 2, noise) / 4
@@ -128,7 +131,7 @@ def plane_weights(error: np.ndarray, noise: Noise) -> np.ndarray:
 RECIPES = {
     "white": Recipe(white_example, 22_000, 1.1e-3, unaided=0.11),
     "correlated": Recipe(correlated_example, 5800, 9e-4, blocks=SHALLOW),
-    "guided": Recipe(guided_example, 3000, 6e-4, inputs=GUIDED_INPUTS),
+    "guided": Recipe(guided_example, 3500, 6e-4, inputs=GUIDED_INPUTS),
 }
 
 

@@ -16,29 +16,34 @@ def run_plan(
 ) -> np.ndarray:
     """The estimate of (planes, H, W), whose noise is 1, or `spread` (H, W)."""
     plan = efforts.plan_for(effort, noise.white, noise.opponent)
-    model, together = "white" if noise.white else "correlated", PLANES if noise.opponent else 1
+    together = PLANES if noise.opponent else 1
 
-    def run(view: int, pilot: np.ndarray | None = None) -> np.ndarray:
+    def estimate_of(run: efforts.Run, number: int, pilot: np.ndarray | None = None) -> np.ndarray:
         """Each run sees another mirror image, so that its groups and the network err anew."""
+        view = number % len(_UNDOING)
         noisy, level = mirrored(planes, view), None if spread is None else mirrored(spread, view)
         if pilot is None:
-            estimate = denoise_scales(noisy, plan.scales, plan.trust, level)
+            estimate = denoise_scales(noisy, run.scales, run.trust, level)
         else:
-            passes = plan.guided[view - plan.runs]
-            estimate = denoise_planes(noisy, passes, level, mirrored(pilot, view))
-        for first in range(0, len(noisy) if plan.polish else 0, together):
-            part = slice(first, first + together)
-            estimate[part] += plan.polish * correction(noisy[part], estimate[part], model, level)
+            pilot = mirrored(pilot, view)
+            estimate = denoise_planes(noisy, run.scales[0], level, pilot)
+        if run.network:
+            for part in (
+                slice(first, first + together) for first in range(0, len(noisy), together)
+            ):
+                others = [each[part] for each in (noisy, pilot) if each is not None]
+                change = correction(estimate[part], others, run.network, level, shift=number % 4)
+                estimate[part] += run.polish * change
         return mirrored(estimate, _UNDOING[view])
 
-    total, count = run(0), plan.runs + len(plan.guided)
-    for view in range(1, plan.runs):
-        total += run(view)
+    total = estimate_of(plan.runs[0], 0)
+    for number, run in enumerate(plan.runs[1:], 1):
+        total += estimate_of(run, number)
     if plan.guided:
-        pilot = total / plan.runs  # guiding by guided runs too would fit the noise
-        for view in range(plan.runs, count):
-            total += run(view, pilot)
-    total /= count
+        pilot = total / len(plan.runs)  # guiding by guided runs too would fit the noise
+        for number, run in enumerate(plan.guided, len(plan.runs)):
+            total += estimate_of(run, number, pilot)
+    total /= len(plan.runs) + len(plan.guided)
     return total
 
 

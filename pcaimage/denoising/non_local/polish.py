@@ -21,6 +21,7 @@ _GRID = 8  # pixels across a cell of the network's coarsest level
 _LARGEST = 8  # deviations: what was removed is cut off here
 _PILOT_GAIN = 6  # brings the difference between two estimates to about the size of the noise
 _STEEP = 16  # slopes are squeezed into this many deviations
+_UNFAMILIAR = (2, 5)  # mean squeezed slopes, between which the correction fades out
 
 
 class _Level(NamedTuple):
@@ -63,21 +64,22 @@ def network_inputs(
 
 
 def correction(
-    noisy: np.ndarray,
     estimate: np.ndarray,
+    others: Sequence[np.ndarray],
     model: str,
     level: np.ndarray | None = None,
-    pilot: np.ndarray | None = None,
+    shift: int = 0,
 ) -> np.ndarray:
     """What to add to the estimate, (1 or 3, H, W), where the noise is 1, or `level` (H, W).
 
-    The model "guided" also takes the `pilot` that guided the estimate. It aims at the best average
-    of the two.
+    `others` are the noisy planes, and then any pilot that guided the estimate. A model with inputs
+    for a pilot aims at the best average of the two. `shift` moves the grid of cells, in pixels.
     """
     network, (count, height, width) = _network(model), estimate.shape
     level = np.ones((height, width), np.float32) if level is None else level
-    whole = [(0, 0), (0, -height % _GRID), (0, -width % _GRID)]
-    differences = [(other - estimate) / level for other in (noisy, pilot) if other is not None]
+    whole = [(0, 0), *((shift, -(side + shift) % _GRID) for side in (height, width))]
+    seen = others if network.entry.weights.shape[1] == GUIDED_INPUTS else others[:1]
+    differences = [(other - estimate) / level for other in seen]
     estimate, levels, *differences = (
         np.pad(each, whole, "symmetric") for each in (estimate, level[None], *differences)
     )
@@ -90,8 +92,23 @@ def correction(
     _run_levels(network.levels, trunk, spare)
     spare.inside[...] = 0
     spare.take(trunk, network.exit, adds=True)
-    cells = spare.inside[..., : 4 * count].reshape(rows, columns, count, 2, 2)
-    return cells.transpose(2, 0, 3, 1, 4).reshape(count, 2 * rows, -1)[:, :height, :width] * level
+    cells = spare.inside[..., : 4 * count] * _familiarity(inputs, count)[..., None]
+    cells = cells.reshape(rows, columns, count, 2, 2)
+    change = cells.transpose(2, 0, 3, 1, 4).reshape(count, 2 * rows, -1)
+    return change[:, shift : shift + height, shift : shift + width] * level
+
+
+def _familiarity(inputs: np.ndarray, count: int) -> np.ndarray:
+    """For each cell, 1 falling to 0 where detail dwarfs the noise more than in any training photo.
+
+    There the network would add more error than the noise had.
+    """
+    _, rows, columns = inputs.shape
+    side = _GRID // 2
+    slopes = inputs[: 9 * count].reshape(count, 9, rows // side, side, columns)[:, 4:]
+    sizes = np.abs(slopes[..., ::2, :]).mean(axis=(0, 1, 3)).reshape(rows // side, -1, side).mean(2)
+    shares = np.interp(sizes, _UNFAMILIAR, (1, 0)).astype(np.float32)
+    return shares.repeat(side, axis=0).repeat(side, axis=1)
 
 
 class _Cells:
@@ -118,14 +135,14 @@ def _run_levels(levels: list[_Level], trunk: _Cells, spare: _Cells) -> None:
     run_blocks(before)
     if down is not None and up is not None:
         rows, columns = (side // 2 for side in trunk.inside.shape[:2])
-        pairs, room = (each.inside.reshape(2 * rows, columns, -1) for each in (trunk, spare))
+        pairs = trunk.inside.reshape(rows, 2, columns, -1)
         coarse, coarse_spare = (_Cells(rows, columns, down.shape[2]) for _ in range(2))
-        np.matmul(pairs[::2], down[0], out=coarse.inside)
-        coarse.inside += np.matmul(pairs[1::2], down[1], out=coarse_spare.inside)
+        # Row by row, the products stay in the cache until they are added.
+        for (upper, lower), row in zip(pairs, coarse.inside, strict=True):
+            np.add(upper @ down[0], lower @ down[1], out=row)
         _run_levels(levels[1:], coarse, coarse_spare)
-        for row in range(2):
-            np.matmul(coarse.inside, up[row], out=room[row::2])
-        trunk.padded += spare.padded
+        for pair, row in zip(pairs, coarse.inside, strict=True):
+            pair += row @ up
     run_blocks(after)
 
 
