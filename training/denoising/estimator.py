@@ -16,7 +16,7 @@ from pcaimage.picture.model import Picture
 from training.denoising import common, sensors
 from training.denoising.simulate import Simulator
 
-PICTURES, STEPS = 14_000, 30_000
+PICTURES, STEPS = 40_000, 33_000
 HEADS, WIDTH, VALUES, WHOLE = 4, 64, 20, 96
 # For each part of a picture that is shown: its side, its blocks, and how many are in a batch.
 PARTS = ((256, 192, 24), (112, 96, 32), (72, 56, 40), (32, 9, 96), (24, 4, 96))

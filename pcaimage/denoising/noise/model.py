@@ -60,27 +60,24 @@ def find_shared_noise(frames: Sequence[Picture], sigma: Sigma = None, strength: 
     def measured(differences: bool) -> Noise:
         if is_mosaic:
             return _noise_of(mosaics.greens(frames, differences), first, given, strength)
-        return _noise_of(
-            sample_differences(frames) if differences else sample, first, given, strength
-        )
+        blocks = sample_differences(frames) if differences else sample
+        return _noise_of(blocks, first, given, strength)
 
     noise = measured(differences=len(frames) > 1)
     if len(frames) > 1 and given is None and (noise.is_judged or not noise.curves):
         # Motion can pass for noise in the differences, and copies of one frame show none.
         alone = measured(differences=False)
         is_lower = alone.sigma < noise.sigma and (alone.white or not noise.white)
-        if alone.analysis.size and (is_lower or (not noise.analysis.size and alone.white)):
-            noise = (
-                noise if not noise.white and _only_flickers(frames) else _confirmed(alone, noise)
-            )
+        is_better = is_lower or (not noise.analysis.size and alone.white)
+        if alone.analysis.size and is_better and (noise.white or not _only_flickers(frames)):
+            noise = _confirmed(alone, noise)
     return _for_four_colours(noise, first, given is None) if is_mosaic else noise
 
 
 def _confirmed(alone: Noise, by_differences: Noise) -> Noise:
     """A judgement is cautious. Where the frames' differences show more, it need not be."""
-    lift = (
-        float(np.clip(by_differences.sigma / alone.sigma, 1, _CONFIRMED)) if alone.is_judged else 1
-    )
+    most = _CONFIRMED if alone.is_judged else 1
+    lift = float(np.clip(by_differences.sigma / alone.sigma, 1, most))
     return replace(alone.scaled(lift), deviations=alone.deviations * lift)
 
 
