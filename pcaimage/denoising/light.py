@@ -38,6 +38,16 @@ def keep_light(clean: np.ndarray, noisy: np.ndarray, variances: np.ndarray, loca
     clean += variances * np.divide(missing, room, out=np.zeros_like(room), where=room > 0)
 
 
+def keep_above(clean: np.ndarray, darkest: np.ndarray) -> None:
+    """Raise what lies below each band's `darkest`, and take that light from the rest."""
+    for plane, floor in zip(np.moveaxis(clean, 2, 0), darkest, strict=True):
+        if (below := plane < floor).any():
+            added = (floor - plane[below]).sum(dtype=float)
+            plane[below] = floor
+            excess = plane - floor
+            plane -= excess * min(added / (excess.sum(dtype=float) or np.inf), 1)
+
+
 def rounded(values: np.ndarray) -> np.ndarray:
     """Whole numbers, (H, W, C). Where counts are low, each cell keeps its sum."""
     nearest = np.rint(values)

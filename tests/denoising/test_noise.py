@@ -190,6 +190,11 @@ class TestLight:
         assert result.min() >= 0
         assert mean < 0.5 or np.std(result - truth) < 0.75 * np.std(counts - truth)
 
+    def test_a_sparse_cube_keeps_its_total(self, random):
+        shape = 48, 64, 20
+        counts = 3 + 96.0 * (random.random(shape) < 0.002) + (random.random(shape) < 0.001)
+        assert fast(counts).sum() == pytest.approx(counts.sum(), rel=0.001)
+
     def test_rounding_keeps_the_sums_of_dim_regions(self):
         values = np.repeat([0.02, 0.4, 2.6, 1000.4], 40)[:, None, None] * np.ones((61, 1))
         whole = rounded(values)

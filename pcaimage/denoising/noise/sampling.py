@@ -17,6 +17,7 @@ _MOST_BLOCKS = 2048
 _FEWEST_BLOCKS = 128
 _FEWEST_FRAMES, _MOST_FRAMES = 6, 64
 _MOST_SAMPLES = 2**23
+_VAST = 1e307  # leaves room for a sum
 _PIXELS_PER_BAND = 5  # the fewest from which the bands' covariance can be inverted
 
 
@@ -89,7 +90,7 @@ def sample_differences(
         pair = [frames[first], frames[first + gap]]
         joined = converted(lambda *rows: np.dstack(rows), *(frame.pixels for frame in pair))
         both = sample_blocks(replace(pair[0], pixels=joined), side, most // len(numbers), seed)
-        one, other = np.split(both.blocks / 2, 2, axis=3)
+        one, other = np.split(both.blocks.clip(-_VAST, _VAST) / 2, 2, axis=3)
         light = one + other
         means = (light / light[0, ..., 0].size).sum((1, 2), keepdims=True)
         valid = np.logical_and(*np.split(both.valid, 2, axis=3))

@@ -134,7 +134,7 @@ def from_planes(noise: Noise, planes: Planes, estimate: np.ndarray, whole: bool)
             weights *= ~blank
         # A cube's estimate is so much surer than one band that a region's sum would add noise.
         light.keep_light(clean, tile, weights.astype(tile.dtype), locally=noise.centre is None)
-        clean = np.maximum(clean, darkest)
+        light.keep_above(clean, darkest)
     return light.rounded(clean) if whole else clean
 
 
@@ -187,6 +187,8 @@ def _blank(tile: np.ndarray) -> np.ndarray | None:
 
 def _noise_components(noise: Noise, centred: np.ndarray) -> np.ndarray:
     """What a cube's planes leave out, but for pixels of a material too rare to have a plane."""
+    reach = _LARGEST * noise.deviations.astype(centred.dtype)
+    centred = centred.clip(-reach, reach)
     kept = centred @ noise.analysis.astype(centred.dtype) @ noise.synthesis.astype(centred.dtype)
     noisy = noise.deviations > 0
     rest = np.where(noisy, centred - kept, 0)
@@ -194,4 +196,6 @@ def _noise_components(noise: Noise, centred: np.ndarray) -> np.ndarray:
     whitened = rest / np.where(noisy, noise.deviations * noise.strength, 1).astype(rest.dtype)
     power = np.einsum("yxc,yxc->yx", whitened, whitened)[..., None] / dropped
     rare = power > 1 + _RARE * (2 / dropped) ** 0.5
-    return rest / np.where(rare, power, 1)
+    rest /= np.where(rare, power, 1)
+    # The centre holds a share of those pixels' light, which they now keep for themselves.
+    return rest - rest.mean(axis=(0, 1), dtype=float).astype(rest.dtype) if rare.any() else rest
