@@ -13,7 +13,7 @@ ODDS = 16  # log odds of 1, in those that hold the result
 _LEVELS = 3
 _GRID = 2 ** (_LEVELS + 1)  # pixels along the side of a cell at the coarsest level
 PASSAGE_REACH = 4  # such cells, over which the stroke network pools its votes
-_MARGIN = 3 * _GRID  # of context around a tile
+_MARGIN = 2 * _GRID  # of context around a tile
 _TILE = 56 * _GRID
 _CACHED_CELLS = 5000  # that a layer works on at once
 
@@ -114,19 +114,21 @@ def _convolved(kernels: np.ndarray, bias: np.ndarray, features: np.ndarray) -> n
     """A rectified 3 x 3 layer. One product gives the sums for each of the kernels' three rows."""
     channels, height, width = features.shape
     matrix = kernels.transpose(2, 0, 3, 1).reshape(-1, 3 * channels)
-    step = min(max(4, _CACHED_CELLS // width), height)
-    result = np.empty((len(kernels), height, width), np.float32)
-    shifted = np.zeros((3, channels, step + 2, width), np.float32)
-    sums = np.empty((3, len(kernels), step + 2, width), np.float32)
-    for top in range(0, height, step):
-        rows = features[:, max(top - 1, 0) : top + step + 1]
-        at = slice(int(top == 0), int(top == 0) + rows.shape[1])
+    step = min(max(2, _CACHED_CELLS // width), height + 1)
+    result = np.empty((len(kernels), height + 1, width), np.float32)  # from the row above the first
+    shifted = np.zeros((3, channels, step, width), np.float32)
+    sums = np.zeros((3, len(kernels), step + 2, width), np.float32)
+    fresh = sums.reshape(len(matrix), -1)[:, 2 * width :]
+    for top in range(0, height + 1, step):
+        rows = features[:, top : top + step]
+        at = slice(rows.shape[1])
         shifted[0, :, at, 1:], shifted[2, :, at, :-1] = rows[..., :-1], rows[..., 1:]
         shifted[1, :, at], shifted[:, :, at.stop :] = rows, 0
-        np.matmul(matrix, shifted.reshape(3 * channels, -1), out=sums.reshape(len(matrix), -1))
-        total = sums[0, :, :step]
+        sums[:2, :, :2] = sums[:2, :, step:]
+        np.matmul(matrix, shifted.reshape(3 * channels, -1), out=fresh)
+        total = sums[2, :, 2:]
         total += sums[1, :, 1:-1]
-        total += sums[2, :, 2:]
+        total += sums[0, :, :step]
         total += bias[:, None, None]
-        np.maximum(total[:, : height - top], 0, out=result[:, top : top + step])
-    return result
+        np.maximum(total[:, : height + 1 - top], 0, out=result[:, top : top + step])
+    return result[:, 1:]

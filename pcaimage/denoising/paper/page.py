@@ -30,7 +30,6 @@ _MOST_GAIN = 6.0
 _FAINTEST = 0.12  # the least darkness of ink
 _LEAST_ODDS = -1.6  # of ink, from which a pixel is brought to that darkness
 _GAIN_REACH = 3  # cells, within which a stroke's darkest part sets its gain
-_FADED_REACH = 8  # and on a faded page, where a shorter one would blotch the words
 _CLOSE_REACH = 2.0  # stroke widths, within which bare paper is sure to show
 _DEEPEST_STAIN = 0.85  # of the ink's depth; a darker patch is an initial or hatching
 _GRAIN_IN_SHADE = 2  # standard deviations, by which dim paper is taken to be dimmer still
@@ -106,8 +105,7 @@ class Page:
         darkest = np.stack([pooled(np.minimum, plane, self.cell) for plane in self._planes])
         depths = (1 - darkest / self._grounds).max(axis=0)
         is_sure = pooled(np.maximum, self._strokes.ink, self.cell) > ODDS
-        reach = _FADED_REACH if self.is_faded else _GAIN_REACH
-        peaks = highest(np.where(is_sure, depths, 0), reach)
+        peaks = highest(np.where(is_sure, depths, 0), _GAIN_REACH)
         ink = self._strokes.levels.ink
         found = pooled(np.maximum, self._strokes.depths, self.cell)
         if (is_dark := is_sure & (found > DARK * UNIT)).any():

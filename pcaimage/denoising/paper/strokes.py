@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from pcaimage.denoising.paper import ground
-from pcaimage.denoising.paper.doubts import overrule
+from pcaimage.denoising.paper.doubts import FINE_STROKE, overrule
 from pcaimage.denoising.paper.evidence import DARK, Evidence, Habits, clues_of, gather, habits_of
-from pcaimage.denoising.paper.network import UNIT, Network
+from pcaimage.denoising.paper.network import ODDS, UNIT, Network
 from pcaimage.denoising.paper.windows import by_strips, enlarged, shrunk
 from pcaimage.picture.storage import new_pixels
 
@@ -17,6 +17,7 @@ _WIDEST_STROKE = 7  # pixels; a page with wider ones is judged at a half or a th
 _NARROWEST_STROKE = 2.2  # and one with narrower ones at twice its size
 _MOST_ENLARGED = 2_500_000  # pixels: A4 at 150 dpi, which then takes as long as at 300
 _BROAD_STROKE = 4.5  # from here, a second look at half the size sees more of each letter
+_SOFT_INK, _WIDENING = 0.55, 3.5  # a sharpness, and the log odds for each unit above it
 _OUTLINE_PER_LENGTH = 8 / np.pi  # pixel sides along a stroke, averaged over its directions
 _VOTING_BLOCK = 96
 _MOST_DOTS = 0.2  # of the ink in a block of writing
@@ -62,6 +63,10 @@ def find_strokes(planes: np.ndarray, is_hurried: bool) -> Strokes:
         closer = _rated_at(light, 2)
         odds = np.maximum(closer, (odds >> 1) + (closer >> 1))
         np.maximum(odds[0], 1, out=odds[0], where=is_ink)
+    if stroke > FINE_STROKE:
+        # A crisp stroke's outline falls within a pixel, and leaving that out would break it.
+        widening = int(ODDS * np.clip(_WIDENING * (habits.sharpness - _SOFT_INK), 0, 1))
+        odds[0] += np.int8(widening) * ((odds[1] > 0) & (odds[0] < 127 - ODDS))
     is_faded = overrule(odds, evidence, stroke)
     soft = (evidence.relief < DARK) & (evidence.sharpness < habits.sharpness)
     ink, near_ink = (_at_full_size(plane, scale, shape) for plane in odds)
