@@ -2,8 +2,8 @@
 
 import numpy as np
 from scipy.ndimage import binary_fill_holes, grey_opening, maximum_filter1d
-from skimage.measure import label
 
+from pcaimage.denoising.paper.marks import label
 from pcaimage.denoising.paper.windows import highest, shrunk, unpooled
 
 _CELLS = 800  # along the page

@@ -3,8 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import find_objects
-from skimage.measure import label
+from scipy import ndimage
+
+
+def label(mask: np.ndarray, diagonals: bool = True) -> np.ndarray:
+    """Numbers the connected parts. scikit-image's would add a tenth of a second of imports."""
+    return ndimage.label(mask, np.ones((3, 3)) if diagonals else None)[0]
 
 
 class Marks:
@@ -16,8 +20,8 @@ class Marks:
         self._ys, self._xs = np.divmod(changes[::2], inked.shape[1] + 1)
         self._lengths = changes[1::2] - changes[::2]
         self._starts = self._ys * inked.shape[1] + self._xs
-        labels, count = label(inked, return_num=True)
-        self._owners = labels[self._ys, self._xs] - 1
+        self._owners = label(inked)[self._ys, self._xs] - 1
+        count = self._owners.max(initial=-1) + 1
         self.areas = np.bincount(self._owners, self._lengths, count)
         first, last = np.full((2, count), max(inked.shape)), np.zeros((2, count), int)
         for axis, (start, length) in enumerate([(self._ys, 1), (self._xs, self._lengths)]):
@@ -64,10 +68,7 @@ class Marks:
 
 
 def regions(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """Each connected region's box, and its mask within that box.
-
-    scikit-image's `regionprops` would add a tenth of a second of imports to every page.
-    """
-    labels = label(mask, connectivity=1)
-    for number, box in enumerate(find_objects(labels), 1):
+    """Each connected region's box, and its mask within that box."""
+    labels = label(mask, diagonals=False)
+    for number, box in enumerate(ndimage.find_objects(labels), 1):
         yield box, labels[box] == number

@@ -2,9 +2,8 @@
 
 import numpy as np
 from scipy.ndimage import binary_fill_holes
-from skimage.measure import label
 
-from pcaimage.denoising.paper.marks import regions
+from pcaimage.denoising.paper.marks import label, regions
 from pcaimage.denoising.paper.windows import closing, highest, lowest, opening, pooled, resampled
 
 _SOLID = 0.4  # of the paper's light

@@ -19,6 +19,7 @@ _LARGEST_CRUMB = 0.6  # anywhere else
 _SMALLEST_LEADER_DOT = 0.3
 _PUNCTUATION_REACH = 12
 _LEADER_PITCH = 20
+_LEADER_REACH = np.array([-3, 3]) * _LEADER_PITCH
 _HALFTONE_REACH = 6
 
 _SMALL_TYPE = 0.8  # of the usual weight; it breaks up even where the rest does not
@@ -74,8 +75,15 @@ def find_specks(
         is_speck &= tones > _PALEST * UNIT
     could_lead = is_dot & ((sizes >= _SMALLEST_LEADER_DOT) | (stroke < FINE_STROKE))
     could_lead |= is_dot & ~is_clear & (marks.areas > 1)  # the pieces of a broken rule
-    if (is_speck & could_lead).any():
-        is_speck &= ~_in_leader(marks.centres, marks.areas + 2, could_lead, stroke)
+    dots = np.flatnonzero(could_lead)
+    dots = dots[np.argsort(marks.centres[dots, 0])]
+    points, weights = marks.centres[dots] @ [1j, 1], marks.areas[dots] + 2
+    heights = points.imag.copy()
+    for index in np.flatnonzero(is_speck[dots]):
+        band = slice(*heights.searchsorted(heights[index] + _LEADER_REACH * stroke))
+        offsets, ratios = points[band] - points[index], weights[band] / weights[index]
+        is_like = (np.abs(offsets) < 3 * _LEADER_PITCH * stroke) & (ratios <= 2) & (ratios >= 0.5)
+        is_speck[dots[index]] = not _in_leader(offsets[is_like], stroke)
     return marks.pixels_of(is_speck), int(is_speck.sum())
 
 
@@ -133,26 +141,18 @@ def _halftone(
     return highest(crowd > 8 + most, _HALFTONE_REACH // 2)
 
 
-def _in_leader(
-    centres: np.ndarray, sizes: np.ndarray, is_dot: np.ndarray, stroke: float
-) -> np.ndarray:
-    """Whether each mark is one of three like dots evenly spaced in a level row, or four in any."""
-    from scipy.spatial import KDTree
+def _in_leader(offsets: np.ndarray, stroke: float) -> bool:
+    """Whether a dot is one of three evenly spaced in a level row, or of four in any.
 
-    found = np.zeros(len(sizes), bool)
-    dots = np.flatnonzero(is_dot)
-    if len(dots) < 3:
-        return found
-    points = centres[dots]
-    tree = KDTree(points)
-    _, nearest = tree.query(points, range(2, 8), distance_upper_bound=_LEADER_PITCH * stroke)
-    middle, which = np.nonzero(nearest < len(dots))
-    one = nearest[middle, which]
-    steps = points[middle] - points[one]
-    onward = points[middle] + np.multiply.outer([1, 2], steps)
-    gaps, (other, _) = tree.query(onward, distance_upper_bound=1 + stroke / 3)
-    has_third, has_fourth = np.isfinite(gaps)
-    is_level = np.abs(steps).min(axis=1) <= 1 + 0.1 * np.abs(steps).max(axis=1)
-    triples = dots[np.stack([one, middle, other])[:, has_third & (is_level | has_fourth)]]
-    found[triples[:, sizes[triples].max(axis=0) <= 2 * sizes[triples].min(axis=0)]] = True
-    return found
+    `offsets` lead from it to itself and the like dots around it, as complex numbers.
+    """
+    if len(offsets) < 3:
+        return False
+    steps = offsets[np.argsort(np.abs(offsets))[1:7]]
+    steps = steps[np.abs(steps) < _LEADER_PITCH * stroke]
+    places = np.multiply.outer([-2, -1, 2, 3], steps)
+    is_taken = (np.abs(places[..., None] - offsets) < 1 + stroke / 3).any(axis=2)
+    across, down = np.abs(steps.real), np.abs(steps.imag)
+    is_level = np.minimum(across, down) <= 1 + 0.1 * np.maximum(across, down)
+    has_fourth = (is_taken[:-1] & is_taken[1:]).any(axis=0)
+    return bool((has_fourth | (is_level & (is_taken[1] | is_taken[2]))).any())
