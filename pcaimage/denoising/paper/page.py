@@ -6,6 +6,7 @@ import numpy as np
 
 from pcaimage import parallel
 from pcaimage.denoising.paper import ground, windows
+from pcaimage.denoising.paper.doubts import FINE_STROKE
 from pcaimage.denoising.paper.evidence import DARK
 from pcaimage.denoising.paper.grain import calmed, noise_of
 from pcaimage.denoising.paper.layout import Layout
@@ -147,7 +148,7 @@ class Page:
                 paper -= np.minimum(grain * np.maximum(usual - paper, 0), paper * np.float32(0.2))
                 tones = calmed(plane[rows], noise) if noise > _NOISY * usual else plane[rows]
                 np.multiply(1 - tones / paper, opacity, out=out)
-            if not self.is_faded:
+            if not self.is_faded and self._strokes.width > FINE_STROKE:
                 np.minimum(light, self._least_darkness(rows) * (opacity < 0), out=light)
             light += 1 + _HAZE
             if (figures := self._at_pixels(self._figures, rows)).any():

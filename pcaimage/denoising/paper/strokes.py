@@ -10,12 +10,13 @@ from pcaimage.denoising.paper import ground
 from pcaimage.denoising.paper.doubts import FINE_STROKE, overrule
 from pcaimage.denoising.paper.evidence import DARK, Evidence, Habits, clues_of, gather, habits_of
 from pcaimage.denoising.paper.network import ODDS, UNIT, Network
-from pcaimage.denoising.paper.windows import by_strips, enlarged, shrunk
+from pcaimage.denoising.paper.windows import by_strips, enlarged, shrunk, unpooled
 from pcaimage.picture.storage import new_pixels
 
 _WIDEST_STROKE = 7  # pixels; a page with wider ones is judged at a half or a third of its size
 _NARROWEST_STROKE = 2.2  # and one with narrower ones at twice its size
 _MOST_ENLARGED = 2_500_000  # pixels: A4 at 150 dpi, which then takes as long as at 300
+_PLAIN = 0.3  # of the ink's depth, for the marks that this closer look may judge
 _BROAD_STROKE = 4.5  # from here, a second look at half the size sees more of each letter
 _SOFT_INK, _WIDENING = 0.55, 3.5  # a sharpness, and the log odds for each unit above it
 _OUTLINE_PER_LENGTH = 8 / np.pi  # pixel sides along a stroke, averaged over its directions
@@ -61,7 +62,11 @@ def find_strokes(planes: np.ndarray, is_hurried: bool) -> Strokes:
     if stroke < _NARROWEST_STROKE and light.size < _MOST_ENLARGED:
         is_ink = odds[0] > 0  # large type looks blurred from closer, so either look keeps a mark
         closer = _rated_at(light, 2)
-        odds = np.maximum(closer, (odds >> 1) + (closer >> 1))
+        # From so close, the paper's fibres look like faded writing.
+        is_plain = unpooled(
+            evidence.relief > _PLAIN, ground.CELL, slice(0, len(light)), len(light.T)
+        )
+        odds = np.where(is_plain, np.maximum(closer, (odds >> 1) + (closer >> 1)), odds)
         np.maximum(odds[0], 1, out=odds[0], where=is_ink)
     if stroke > FINE_STROKE:
         # A crisp stroke's outline falls within a pixel, and leaving that out would break it.
