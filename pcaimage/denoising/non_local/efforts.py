@@ -56,7 +56,7 @@ _GUIDED_3, _GUIDED_4, _GUIDED_5, _GUIDED_6 = (
 WHITE = {
     "fast": Plan((Run((_QUICK,)),)),
     "default": Plan((Run((_QUICK,), "white"),)),
-    "best": Plan((_LARGE, _SMALL, _LARGE, _LARGE), (_GUIDED_4, _GUIDED_5, _GUIDED_6)),
+    "best": Plan((_LARGE, _SMALL, _LARGE), (_GUIDED_4, _GUIDED_5, _GUIDED_6)),
 }
 # One pass of a network serves all three planes of a photo, which leaves time for more runs.
 WHITE_COLOUR = WHITE | {

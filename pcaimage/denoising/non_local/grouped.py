@@ -16,8 +16,7 @@ from pcaimage.denoising.tiles import filter_tiles, read_window, split, to_pixels
 from pcaimage.picture.model import Picture
 from pcaimage.picture.storage import release
 
-# By here, a tile's edge no longer shows in the estimate. Blotches of noise reach further.
-_WHITE_HALO, _CORRELATED_HALO = 16, 24
+_HALO = 16  # by here, a tile's edge no longer adds to the error
 _TILE = 640
 _TILE_SAMPLES = 2**23  # bounds the memory that a cube's tile takes
 _STRIP_SAMPLES = 2**16
@@ -43,9 +42,8 @@ def denoise_grouped(picture: Picture, noise: Noise, effort: str) -> np.ndarray:
         estimate = filter_planes(noise, effort, planes.noisy, local_spread(noise, planes.evened))
         return from_planes(noise, planes, estimate, picture.pixels.dtype.kind != "f")
 
-    halo = _WHITE_HALO if noise.white else _CORRELATED_HALO
-    side = min(_TILE, max(int((_TILE_SAMPLES / picture.bands) ** 0.5) - 2 * halo, 2 * halo))
-    pixels = filter_tiles(picture, work, (side, side), halo)
+    side = min(_TILE, max(int((_TILE_SAMPLES / picture.bands) ** 0.5) - 2 * _HALO, 2 * _HALO))
+    pixels = filter_tiles(picture, work, (side, side), _HALO)
     if noise.bounds != UNCLIPPED:
         _keep_total(picture, replace(picture, pixels=pixels), noise.bounds)
     return pixels
