@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcaimage.denoising.noise.clipping import UNCLIPPED, Bounds, find_bounds
+from pcaimage.denoising.noise.counts import counted_curve
 from pcaimage.denoising.noise.curve import Curve, Curves, relative_variances
 from pcaimage.denoising.noise.features import ENOUGH_BLOCKS, OPPONENT
 from pcaimage.denoising.noise.fitting import fit_curves, varies
@@ -26,6 +27,7 @@ _TEXTURED_LUMA = 1.4  # luma that is no rougher than this, beside chroma, has on
 _FINE = rings(SIDE, (11, 22))
 _CALMER_SHARE = 0.3
 _ABOVE_JUDGED = 1.15  # the most that a measure may exceed the judgement
+_ABOVE_EVEN = 1.25  # the same for counted photons, beside the one level that was found
 _NARROW = 1.6  # times its deviation
 _NO_SCENE = 2  # deviations from the darkest block to the brightest
 _FEWEST_JUDGED = 4  # blocks
@@ -64,6 +66,11 @@ def photo_noise(sample: Sample, is_even: bool = False) -> Noise:
         if not judged.white and not (shaded and count >= _FEWEST_BLOCKS):
             return _judged(judged)
         sigmas = np.minimum(sigmas, judged.sigmas * judged.caution)
+    counted = None if is_even else counted_curve(sample)
+    if counted and counted.typical < _ABOVE_EVEN * root_mean_square(sigmas):
+        return replace(
+            _rotated(rotation, np.full(bands, counted.typical)), curves=[counted] * bands
+        )
     return replace(_rotated(rotation, sigmas), bounds=bounds)
 
 
