@@ -236,6 +236,13 @@ class TestSensors:
         assert cleaned.sigma == pytest.approx(30, rel=0.25)
         assert psnr(cleaned.picture.pixels, truth) > psnr(noisy, truth) + 0.5
 
+    @pytest.mark.parametrize("scene, gain", [("grass", -0.1), ("brick", 1.5)])
+    def test_sharp_detail_in_a_mosaic_is_not_noise(self, random, scene, gain):
+        light = (getattr(data, scene)()[:256, :256] / 255) ** 2.2 * 3000
+        truth = light * np.tile([[0.5, 1], [1, 0.6]], (128, 128)) + 256
+        noisy = np.uint16(np.rint(random.normal(truth, 8)))
+        assert psnr(fast(noisy), truth) > psnr(noisy, truth) + gain
+
     def test_white_noise_on_steep_shading_is_white(self, random):
         y, x = np.mgrid[:160, :192]
         noisy = 2000 + 500 * np.sin(x / 9) * np.cos(y / 11) + random.normal(0, 30, x.shape)

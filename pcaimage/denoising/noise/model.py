@@ -98,10 +98,12 @@ def _only_flickers(frames: Sequence[Picture]) -> bool:
 def _for_four_colours(green: Noise, mosaic: Picture, measure: bool) -> Noise:
     """One sensor gives every colour the same noise. They go to their principal components."""
     sample = sample_blocks(mosaics.split(mosaic))
-    if measure and not (green.white and green.analysis.size):
-        # Raw noise is white and never absent, so texture has hidden it among the greens.
-        floor = mosaics.noise_floor(sample)
-        green = _noise_of(sample.part(np.s_[..., :1]), mosaic, np.array([floor]), green.strength)
+    if measure:
+        # Detail folds into the greens, where it can hide raw noise or pass for it.
+        floor, is_level = mosaics.noise_floor(sample), mosaics.floor_is_level(sample)
+        if green.is_judged or not green.white or green.sigma <= floor * is_level:
+            level = np.array([floor if is_level else min(floor, green.sigma)])
+            green = _noise_of(sample.part(np.s_[..., :1]), mosaic, level, green.strength)
     if not green.analysis.size:
         return Noise(np.zeros(4), np.zeros((4, 0)), np.zeros((0, 4)), mosaic=True)
     curves = list(green.curves) * 4

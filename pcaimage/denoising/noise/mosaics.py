@@ -13,7 +13,8 @@ from pcaimage.picture.storage import new_pixels, strips
 _ALTERNATING = np.convolve((-1.0) ** np.arange(SIDE - 2), [1, -2, 1]) / (4 * (SIDE - 2))
 _PLAIN = np.full(SIDE, 1 / SIDE)
 _PROBED = 256
-_CALMEST = 0.02
+_CALMEST, _CALM = 0.02, 0.25
+_LEVEL = 1.3  # between those two shares of the cells; noise alone gives about 1.16
 FLOOR_OF_NOISE = 0.69  # what `noise_floor` gives for noise of deviation 1 alone
 _CLEAR = 0.25  # the pattern's size, relative to the differences between pixels of one colour
 
@@ -54,7 +55,12 @@ def woven(bands: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return pixels.reshape(shape)
 
 
-def noise_floor(colours: Sample) -> float:
+def floor_is_level(colours: Sample) -> bool:
+    """Whether many cells lie near the floor, as under noise. Texture alone gives a steady rise."""
+    return noise_floor(colours, _CALM) < _LEVEL * noise_floor(colours)
+
+
+def noise_floor(colours: Sample, share: float = _CALMEST) -> float:
     """The least deviation that the four colours do not share, in the calmest cells of `split`."""
     half = SIDE // 2
     blocks = colours.blocks[colours.valid.all(axis=(1, 2, 3))]
@@ -63,7 +69,7 @@ def noise_floor(colours: Sample) -> float:
     cells -= cells.mean(axis=1, keepdims=True)
     least = np.linalg.eigvalsh(cells.swapaxes(1, 2) @ cells / (half**2 - 1))[:, 0]
     least = least[least > 1e-14]  # a clipped colour has no noise
-    return float(np.quantile(least, _CALMEST) ** 0.5 * unit) if least.size else 0.0
+    return float(np.quantile(least, share) ** 0.5 * unit) if least.size else 0.0
 
 
 def greens(frames: Sequence[Picture], differences: bool) -> Sample:
