@@ -38,9 +38,13 @@ def start():
     """Starts processes, and ends those that are left."""
     started = []
 
+    def hear_signals():  # a background job, or one under nohup, passes on its deafness
+        for number in signal.SIGINT, signal.SIGHUP:
+            signal.signal(number, signal.SIG_DFL)
+
     def start(*command, **options):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        started.append(subprocess.Popen(command, start_new_session=True, **pipes | options))
+        usual = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "preexec_fn": hear_signals}
+        started.append(subprocess.Popen(command, start_new_session=True, **usual | options))
         return started[-1]
 
     yield start
