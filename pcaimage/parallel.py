@@ -22,6 +22,8 @@ _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 _LOCKING_MODULES = ("importlib._bootstrap", "numba.", "llvmlite.", "threadpoolctl", "logging")
 _LOCKING_FUNCTIONS = {
     ("pcaimage.compiled.jit", "_load"),
+    ("pcaimage.files.atomic", "_created"),
+    ("pcaimage.files.atomic", "_publish"),
     ("functools", "__get__"),
     ("concurrent.futures.thread", "submit"),
 }

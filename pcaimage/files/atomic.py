@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from pcaimage.files.sources import PIPE, PathLike, cause
 
 _BLOCK = 2**20
 _unfinished: dict[Path, BinaryIO] = {}
+_naming = threading.Lock()  # held while a file is made or given its name
 
 
 class _Staged(NamedTuple):
@@ -69,6 +71,7 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 def abandon_all() -> None:
     """Remove what any thread is writing, in a process that is about to exit without unwinding."""
+    _naming.acquire()  # for good: no thread may make or name another
     for partial, file in [*_unfinished.items()]:
         with suppress(OSError):
             file.close()  # Windows removes no open file
@@ -108,8 +111,7 @@ def _for_file(target: Path, inputs: Iterable[PathLike]) -> Iterator[_Staged]:
     final = Path(os.path.realpath(target))
     partial = final.with_name(f".pcaimage-{os.urandom(8).hex()}.part")
     try:
-        with partial.open("x+b") as file:
-            _unfinished[partial] = file
+        with _created(partial) as file:
             if final.exists():  # a private file stays private
                 partial.chmod(stat.S_IMODE(final.stat().st_mode))
             yield _Staged(target, final, partial, file)
@@ -119,11 +121,22 @@ def _for_file(target: Path, inputs: Iterable[PathLike]) -> Iterator[_Staged]:
         _unfinished.pop(partial, None)
 
 
+def _created(partial: Path) -> BinaryIO:
+    with _naming:
+        _unfinished[partial] = partial.open("x+b")
+        return _unfinished[partial]
+
+
 def _publish(staged: list[_Staged], force: bool) -> None:
     for each in staged:
         each.file.flush()
         os.fsync(each.file.fileno())  # or a power cut could leave the name without the bytes
         each.file.close()
+    with _naming:
+        _name_all(staged, force)
+
+
+def _name_all(staged: list[_Staged], force: bool) -> None:
     claimed = []
     try:
         for each in staged:

@@ -1,6 +1,7 @@
 import errno
 import io
 import os
+import subprocess
 import sys
 import threading
 
@@ -110,3 +111,26 @@ def test_companions_appear_together_or_not_at_all(existing):
     with pytest.raises(FileError), atomic.writing_all([existing.with_name("a"), existing]) as both:
         both[1].write(b"new")
     assert list(existing.parent.iterdir()) == [existing]
+
+
+@pytest.mark.parametrize("moment", ["before", "during"])
+def test_a_thread_that_goes_on_after_all_is_abandoned_leaves_nothing(tmp_path, moment):
+    script = """
+import os, sys, threading
+from pcaimage.files import atomic
+
+def abandon_at(moment):
+    if moment == sys.argv[1]:
+        stopper = threading.Thread(target=atomic.abandon_all)
+        stopper.start()
+        stopper.join()
+        threading.Timer(0.2, os._exit, [0]).start()
+
+os.fsync = lambda _: abandon_at("during")
+abandon_at("before")
+with atomic.writing("out") as file:
+    file.write(b"whole")
+"""
+    command = [sys.executable, "-c", script, moment]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60).returncode == 0
+    assert not [*tmp_path.iterdir()]
