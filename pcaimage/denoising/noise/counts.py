@@ -17,9 +17,11 @@ _SURE = 5  # standard errors between the slope and that of even noise
 
 def counted_curve(sample: Sample) -> Curve | None:
     """None unless the values come in equal steps, and each step is one photon."""
+    if sample.light is not None:
+        return None
     blocks = sample.blocks[sample.valid.all(axis=(1, 2, 3))][:_MOST_BLOCKS]
     levels = np.unique(blocks)
-    if sample.light is not None or len(levels) < 3:
+    if len(levels) < 3:
         return None
     step = float(np.median(np.diff(levels)))
     if np.abs((np.diff(levels) / step + 0.5) % 1 - 0.5).max() > _ON_STEP:

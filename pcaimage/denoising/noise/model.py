@@ -100,7 +100,7 @@ def _for_four_colours(green: Noise, mosaic: Picture, measure: bool) -> Noise:
     sample = sample_blocks(mosaics.split(mosaic))
     if measure:
         # Detail folds into the greens, where it can hide raw noise or pass for it.
-        floor, is_level = mosaics.noise_floor(sample), mosaics.floor_is_level(sample)
+        floor, is_level = mosaics.noise_floor(sample)
         if green.is_judged or not green.white or green.sigma <= floor * is_level:
             level = np.array([floor if is_level else min(floor, green.sigma)])
             green = _noise_of(sample.part(np.s_[..., :1]), mosaic, level, green.strength)
@@ -110,7 +110,7 @@ def _for_four_colours(green: Noise, mosaic: Picture, measure: bool) -> Noise:
     blocks = evened(curves, sample.blocks) * green.analysis[0]
     axes = PCA().fit(blocks.reshape(-1, 4)).components_
     # What the colours do not share holds least of the scene, and may bound the noise more tightly.
-    most = mosaics.noise_floor(sample._replace(blocks=blocks)) / mosaics.FLOOR_OF_NOISE
+    most = mosaics.noise_floor(sample._replace(blocks=blocks))[0] / mosaics.FLOOR_OF_NOISE
     share = float(np.clip(most * green.strength or 1, 0.5, 1)) if measure else 1
     analysis, synthesis = axes.T * green.analysis[0], axes * green.synthesis[0]
     noise = Noise(green.deviations.repeat(4) * share, analysis, synthesis, curves=curves)

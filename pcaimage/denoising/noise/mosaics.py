@@ -55,13 +55,11 @@ def woven(bands: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return pixels.reshape(shape)
 
 
-def floor_is_level(colours: Sample) -> bool:
-    """Whether many cells lie near the floor, as under noise. Texture alone gives a steady rise."""
-    return noise_floor(colours, _CALM) < _LEVEL * noise_floor(colours)
+def noise_floor(colours: Sample) -> tuple[float, bool]:
+    """The least deviation that the four colours do not share, in the calmest cells of `split`.
 
-
-def noise_floor(colours: Sample, share: float = _CALMEST) -> float:
-    """The least deviation that the four colours do not share, in the calmest cells of `split`."""
+    Also whether many cells lie near it, as under noise. Texture alone gives a steady rise.
+    """
     half = SIDE // 2
     blocks = colours.blocks[colours.valid.all(axis=(1, 2, 3))]
     unit = float(np.abs(blocks).max(initial=0)) or 1
@@ -69,7 +67,10 @@ def noise_floor(colours: Sample, share: float = _CALMEST) -> float:
     cells -= cells.mean(axis=1, keepdims=True)
     least = np.linalg.eigvalsh(cells.swapaxes(1, 2) @ cells / (half**2 - 1))[:, 0]
     least = least[least > 1e-14]  # a clipped colour has no noise
-    return float(np.quantile(least, share) ** 0.5 * unit) if least.size else 0.0
+    if not least.size:
+        return 0.0, False
+    floor, calm = (float(each**0.5 * unit) for each in np.quantile(least, (_CALMEST, _CALM)))
+    return floor, calm < _LEVEL * floor
 
 
 def greens(frames: Sequence[Picture], differences: bool) -> Sample:
